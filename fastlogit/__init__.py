@@ -1,0 +1,21 @@
+"""Fast, exact logistic regression, with a proof of how close each fit is to the optimum."""
+
+from fastlogit.estimators.logistic import LogisticRegression
+from fastlogit.exceptions import ConvergenceWarning, DataConversionWarning, NotFittedError
+from fastlogit.functions import log_loss, log_sigmoid, logit, sigmoid, softmax
+from fastlogit.kernels import INSTRUCTION_SET
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "INSTRUCTION_SET",
+    "ConvergenceWarning",
+    "DataConversionWarning",
+    "LogisticRegression",
+    "NotFittedError",
+    "log_loss",
+    "log_sigmoid",
+    "logit",
+    "sigmoid",
+    "softmax",
+]

@@ -1,0 +1,1 @@
+"""The thin classes: parameters in, fitted attributes out."""

@@ -1,0 +1,85 @@
+"""scikit-learn's estimator protocol, without the second that importing it costs.
+
+scikit-learn is imported only inside the methods that nothing but scikit-learn calls.
+"""
+
+import inspect
+from functools import cache
+from typing import Any, Self
+
+_UNCHANGED: Any = "$UNCHANGED$"  # the value of sklearn.utils.metadata_routing.UNCHANGED
+_NOT_METADATA = {"self", "X", "y"}
+_ROUTED_METHODS = ("fit", "predict", "predict_proba", "predict_log_proba", "decision_function", "score")
+
+
+@cache
+def _defaults(kind: type) -> dict[str, Any]:
+    return {name: p.default for name, p in inspect.signature(kind).parameters.items()}
+
+
+class Estimator:
+    """Parameters are the arguments of `__init__`, stored untouched under their own names."""
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _defaults(type(self))}
+
+    def set_params(self, **params: Any) -> Self:
+        known = _defaults(type(self))
+        for name in params.keys() - known.keys():
+            raise ValueError(
+                f"Invalid parameter {name!r} for estimator {type(self).__name__}. "
+                f"Valid parameters are: {sorted(known)}."
+            )
+        vars(self).update(params)
+        return self
+
+    def __repr__(self) -> str:
+        changed = [
+            f"{name}={getattr(self, name)!r}"
+            for name, default in _defaults(type(self)).items()
+            if repr(getattr(self, name)) != repr(default)
+        ]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def get_metadata_routing(self) -> Any:
+        """What this estimator asks scikit-learn's meta-estimators to pass on to it."""
+        from sklearn.base import clone
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        if hasattr(self, "_metadata_request"):  # the name under which `clone` keeps it
+            return clone(self._metadata_request)
+        request = MetadataRequest(owner=type(self).__name__)
+        for method in _ROUTED_METHODS:
+            for name in self._metadata_of(method):
+                getattr(request, method).add_request(param=name, alias=None)
+        return request
+
+    def set_fit_request(self, **requests: bool | str | None) -> Self:
+        """Ask for metadata in `fit`, as in `set_fit_request(sample_weight=True)`."""
+        return self._request("fit", requests)
+
+    def set_score_request(self, **requests: bool | str | None) -> Self:
+        """Ask for metadata in `score`."""
+        return self._request("score", requests)
+
+    def _metadata_of(self, method: str) -> list[str]:
+        parameters = inspect.signature(getattr(self, method)).parameters
+        return [name for name in parameters if name not in _NOT_METADATA]
+
+    def _request(self, method: str, requests: dict[str, bool | str | None]) -> Self:
+        from sklearn import get_config
+
+        if not get_config()["enable_metadata_routing"]:
+            raise RuntimeError(
+                "This method is only available when metadata routing is enabled: "
+                "sklearn.set_config(enable_metadata_routing=True)."
+            )
+        accepted = self._metadata_of(method)
+        if unexpected := sorted(requests.keys() - set(accepted)):
+            raise TypeError(f"Unexpected args {unexpected} in {method}; it accepts {accepted}.")
+        request = self.get_metadata_routing()
+        for name, alias in requests.items():
+            if alias != _UNCHANGED:
+                getattr(request, method).add_request(param=name, alias=alias)
+        self._metadata_request = request
+        return self

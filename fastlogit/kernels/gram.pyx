@@ -1,0 +1,173 @@
+"""The loss's Hessian as a matrix, and its Cholesky factor.
+
+BLAS and LAPACK are not used: their threads keep spinning after a call and slow the next pass, can
+be limited only process-wide, and have no factorisation that passes over a dependent column.
+
+A Gram matrix is square, its side padded to a multiple of 8, with only the upper triangle valid.
+"""
+
+from libc.math cimport sqrt
+from libc.stdint cimport int32_t
+
+import numpy as np
+
+from fastlogit.kernels.loss cimport variance
+from fastlogit.kernels.matrix cimport BLOCK_ROWS, Block, Examples
+from fastlogit.kernels.rows cimport fill, prefetch_row, row_columns
+from fastlogit.kernels.simd cimport VECTOR_BYTES, add_scaled, lanes, load, store, vec, zeros
+from fastlogit.kernels.vectors cimport axpy, dot, gather
+
+PANEL_ROWS = BLOCK_ROWS
+
+
+cdef inline int tile_rows() noexcept nogil:
+    return 8 if VECTOR_BYTES == 64 else 4
+
+
+cdef inline void update_tile(
+    double* out, Py_ssize_t side, const double* left, const double* right, Py_ssize_t pitch,
+    Py_ssize_t rows, double sign, int registers,
+) noexcept nogil:
+    cdef int i, r, step = lanes(out)
+    cdef Py_ssize_t _
+    cdef vec sums[8][2]
+    cdef vec held[2]
+    cdef double* target
+    for i in range(tile_rows()):
+        for r in range(registers):
+            sums[i][r] = zeros()
+    for _ in range(rows):
+        for r in range(registers):
+            held[r] = load(right + r * step, step)
+        for i in range(tile_rows()):
+            for r in range(registers):
+                sums[i][r] = add_scaled(sums[i][r], left[i], held[r])
+        left, right = left + pitch, right + pitch
+    for i in range(tile_rows()):
+        for r in range(registers):
+            target = out + i * side + r * step
+            store(target, add_scaled(load(target, step), sign, sums[i][r]), step)
+
+
+cdef void rank_update(
+    double* out, Py_ssize_t side, Py_ssize_t first, const double* panel, Py_ssize_t pitch,
+    Py_ssize_t rows, double sign,
+) noexcept nogil:
+    """out[first:, first:] += sign * panel[:, first:].T @ panel[:, first:]."""
+    cdef Py_ssize_t i = first, j, step = lanes(out)
+    while i < side:
+        j = i
+        while j + 2 * step <= side:
+            update_tile(out + i * side + j, side, panel + i, panel + j, pitch, rows, sign, 2)
+            j += 2 * step
+        if j < side:
+            update_tile(out + i * side + j, side, panel + i, panel + j, pitch, rows, sign, 1)
+        i += tile_rows()
+
+
+cdef inline void add_pairs(
+    double* out, Py_ssize_t side, const int32_t* columns, const double* x, Py_ssize_t n, double h
+) noexcept nogil:
+    """Add each pair of a sparse row once, on whichever side of the diagonal it falls."""
+    cdef Py_ssize_t a = 0, b
+    cdef double* first
+    cdef double* second
+    cdef double left, right
+    while a < n:
+        # Two entries at a time; the block's padding supplies the partner of an odd one.
+        first, second = out + columns[a] * side, out + columns[a + 1] * side
+        left, right = h * x[a], h * x[a + 1]
+        first[columns[a]] += 0.5 * left * x[a]
+        first[columns[a + 1]] += left * x[a + 1]
+        second[columns[a + 1]] += 0.5 * right * x[a + 1]
+        for b in range(a + 2, n):
+            first[columns[b]] += left * x[b]
+            second[columns[b]] += right * x[b]
+        a += 2
+
+
+def add_gram(
+    Examples examples, const double[:, ::1] residuals, Py_ssize_t score, double[:, ::1] out,
+    Py_ssize_t start, Py_ssize_t stop,
+):
+    """Add the Hessian in the weights of one score. For sparse rows, `fold` completes it."""
+    cdef Block block = Block(examples.matrix, tall=True)
+    cdef Py_ssize_t i, k, rows, side = out.shape[0]
+    cdef double* values = <double*> block.values
+    cdef double h
+    with nogil:
+        while start < stop:
+            rows = fill(block, values, NULL, start, stop)
+            for i in range(rows):
+                if start + rows + i < stop:
+                    prefetch_row(block, start + rows + i)
+                h = examples.costs[start + i] * variance(
+                    residuals[start + i, score], examples.targets[start + i, score]
+                )
+                if block.columns:
+                    add_pairs(
+                        &out[0, 0], side, row_columns(block, i), values + block.start[i],
+                        block.length[i], h,
+                    )
+                else:
+                    h = sqrt(h)
+                    for k in range(block.start[i], block.start[i] + side):
+                        values[k] *= h
+            if not block.columns:
+                rank_update(&out[0, 0], side, 0, values, block.pitch, rows, 1)
+            start += rows
+
+
+def fold(double[:, ::1] gram):
+    """Add the lower triangle, with the diagonal, onto the upper one."""
+    cdef Py_ssize_t i, j
+    with nogil:
+        for i in range(gram.shape[0]):
+            for j in range(i, gram.shape[0]):
+                gram[i, j] += gram[j, i]
+
+
+def factor_panel(double[:, ::1] gram, const double[::1] diagonal, Py_ssize_t first):
+    """Advance gram = U.T @ U, in place, by the PANEL_ROWS rows from `first`.
+
+    A column that the earlier ones explain to rounding, judged by the original `diagonal`, gets a
+    row of zeros.
+    """
+    cdef Py_ssize_t side = gram.shape[0], i, j, last = min(first + BLOCK_ROWS, diagonal.shape[0])
+    cdef double above[BLOCK_ROWS]
+    cdef double scale
+    with nogil:
+        for i in range(first, last):
+            for j in range(first, i):
+                above[j - first] = -gram[j, i]
+            gather(&gram[i, i], side - i, &gram[first, i], side, NULL, &above[0], i - first)
+            scale = 1 / sqrt(gram[i, i]) if gram[i, i] > 1e-13 * diagonal[i] else 0.0
+            for j in range(i, side):
+                gram[i, j] *= scale
+        if last < diagonal.shape[0]:
+            rank_update(&gram[0, 0], side, last, &gram[first, 0], side, last - first, -1)
+
+
+def solve(const double[:, ::1] factor, double[::1] x):
+    """Overwrite x with the solution of U.T @ U @ solution = x; dependent columns get zero."""
+    cdef Py_ssize_t i, n = x.shape[0]
+    cdef double* v = &x[0]
+    cdef const double* row
+    with nogil:
+        for i in range(n):
+            row = &factor[i, i]
+            v[i] = v[i] / row[0] if row[0] > 0 else 0.0
+            axpy(v + i + 1, -v[i], row + 1, n - i - 1)
+        for i in reversed(range(n)):
+            row = &factor[i, i]
+            v[i] = (v[i] - dot(row + 1, v + i + 1, n - i - 1)) / row[0] if row[0] > 0 else 0.0
+
+
+def add_diagonal(double[:, ::1] gram, const double[::1] extra):
+    """Add to the diagonal, and return a copy of it."""
+    cdef double[::1] diagonal = np.empty(extra.shape[0])
+    cdef Py_ssize_t i
+    for i in range(extra.shape[0]):
+        gram[i, i] += extra[i]
+        diagonal[i] = gram[i, i]
+    return diagonal.base

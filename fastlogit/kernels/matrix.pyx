@@ -1,0 +1,192 @@
+"""The kernels' view of the caller's data. Nothing here copies it."""
+
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+from libc.stdlib cimport calloc, free
+
+import numpy as np
+
+cdef enum:
+    CACHE_LINE = 64
+    # A block of this many entries stays in the first-level cache while it is worked on.
+    BLOCK_ENTRIES = 2048
+
+
+cdef const char* address(array) except? NULL:
+    """Where an array's data lie. The pointer holds while the array is kept alive."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
+    cdef const char* data = <const char*> view.buf
+    PyBuffer_Release(&view)
+    return data
+
+
+cdef class Matrix:
+    """A dense or CSR matrix, seen through a choice of rows, a shift and an intercept column.
+
+    `values` is float32 or float64: 2-D with contiguous rows, or CSR data, in which case `indices`
+    and `indptr` are both int32 or both int64 and `indptr` is sound.
+    """
+
+    def __init__(self, values, indices, indptr, Py_ssize_t n_features, bint intercept):
+        self.arrays = (values, indices, indptr)
+        self.storage.values = address(values)
+        self.storage.single = values.itemsize == 4
+        self.storage.n_features = n_features
+        self.storage.intercept = intercept
+        self.n_columns = n_features + intercept
+        if indices is None:
+            self.n_rows = len(values)
+            self.storage.row_bytes = values.strides[0]
+        else:
+            self.n_rows = len(indptr) - 1
+            self.storage.indices = address(indices)
+            self.storage.indptr = address(indptr)
+            self.storage.long_indices = indices.itemsize == 8
+            self.storage.n_stored = row_start(&self.storage, self.n_rows)
+        self._measure()
+
+    cdef void _measure(self) noexcept:
+        cdef Storage* s = &self.storage
+        cdef Py_ssize_t row, length, longest = s.n_features, entries = self.n_rows * s.n_features
+        if s.indices:
+            longest = entries = 0
+            for row in range(self.n_rows):
+                length = row_length(s, row)
+                longest = max(longest, length)
+                entries += length
+        self.longest_row = longest + s.intercept
+        self.n_entries = entries + self.n_rows * s.intercept
+
+    cdef Matrix _copy(self):
+        cdef Matrix twin = Matrix.__new__(Matrix)
+        twin.storage, twin.arrays, twin.selection = self.storage, self.arrays, self.selection
+        twin.shift, twin.shift_lookup = self.shift, self.shift_lookup
+        twin.n_rows, twin.n_columns = self.n_rows, self.n_columns
+        twin.longest_row, twin.n_entries = self.longest_row, self.n_entries
+        return twin
+
+    @property
+    def sparse(self):
+        return self.storage.indices != NULL
+
+    @property
+    def intercept(self):
+        return self.storage.intercept
+
+    def take(self, rows):
+        """The view of the given rows (int64 positions in this matrix)."""
+        cdef Matrix view = self._copy()
+        view.selection = np.ascontiguousarray(
+            rows if self.selection is None else self.selection[rows], dtype=np.int64
+        )
+        view.storage.selection = <const int64_t*> address(view.selection)
+        view.n_rows = len(rows)
+        view._measure()
+        return view
+
+    def shifted(self, shift):
+        """The view with `shift` (float64, or None) subtracted from the stored features."""
+        cdef Matrix view = self._copy()
+        view.shift, view.storage.shift, view.storage.n_shifted = shift, NULL, 0
+        if shift is not None:
+            view.storage.shift = <const double*> address(shift)
+        if shift is not None and self.sparse:
+            columns = np.flatnonzero(shift).astype(np.int32)
+            rank = np.full(len(shift), -1, np.int32)
+            rank[columns] = np.arange(len(columns))
+            view.shift_lookup = (columns, rank)
+            view.storage.shifted = <const int32_t*> address(columns)
+            view.storage.shifted_rank = <const int32_t*> address(rank)
+            view.storage.n_shifted = len(columns)
+        return view
+
+    def split(self, Py_ssize_t parts):
+        """The parts + 1 row numbers that cut the matrix into runs of equal work."""
+        cdef Py_ssize_t row = 0, part, work = 0, per_row = CHUNK + self.storage.intercept
+        if not self.sparse:
+            return [self.n_rows * part // parts for part in range(parts + 1)]
+        cdef double share = (self.n_entries + self.n_rows * CHUNK) / <double> parts
+        cuts = [0]
+        for part in range(1, parts):
+            while row < self.n_rows and work < part * share:
+                work += row_length(&self.storage, row) + per_row
+                row += 1
+            cuts.append(row)
+        return cuts + [self.n_rows]
+
+    def repeats_columns(self, Py_ssize_t every):
+        """Whether one of every `every` sparse rows stores some column twice."""
+        cdef Storage* s = &self.storage
+        cdef Py_ssize_t row = 0, k, first, last
+        cdef size_t column
+        cdef unsigned char[::1] seen = np.zeros(s.n_features, np.uint8)
+        while row < self.n_rows:
+            first = row_start(s, stored_row(s, row))
+            last = first + row_length(s, row)
+            for k in range(first, last):
+                column = index_at(s, s.indices, k)
+                if column >= <size_t> s.n_features:
+                    return False  # the scan of the values reports this
+                if seen[column]:
+                    return True
+                seen[column] = True
+            for k in range(first, last):
+                seen[index_at(s, s.indices, k)] = False
+            row += every
+        return False
+
+
+cdef inline Py_ssize_t row_length(const Storage* s, Py_ssize_t row) noexcept nogil:
+    cdef Py_ssize_t stored = stored_row(s, row)
+    return row_start(s, stored + 1) - row_start(s, stored)
+
+
+cdef class Scratch:
+    """Zeroed room for `size` doubles that starts on a cache line."""
+
+    def __cinit__(self, Py_ssize_t size):
+        self.allocation = calloc(size * sizeof(double) + CACHE_LINE, 1)
+        if not self.allocation:
+            raise MemoryError()
+        self.data = <double*> ((<size_t> self.allocation | (CACHE_LINE - 1)) + 1)
+
+    def __dealloc__(self):
+        free(self.allocation)
+
+
+cdef class Block:
+    """A few rows of a matrix in one normal form; rows.pxd fills it and works on it.
+
+    With `tall`, a dense block holds all the rows it can, even if they overflow the nearest cache.
+    """
+
+    def __cinit__(self, Matrix matrix, bint tall=False):
+        cdef Py_ssize_t widest
+        self.matrix = matrix
+        if matrix.storage.indices:
+            widest = matrix.longest_row + matrix.storage.n_shifted + 2 * CHUNK
+            self.max_rows = BLOCK_ROWS
+            self.capacity = max(widest, <Py_ssize_t> BLOCK_ENTRIES)
+            self.memory = Scratch(self.capacity * 2)
+            self.columns = <int32_t*> (self.memory.data + self.capacity)
+        else:
+            # An odd number of cache lines a row spreads a column over all the cache's sets.
+            self.pitch = ((matrix.n_columns + 7) // 8 | 1) * 8
+            self.max_rows = BLOCK_ROWS
+            if not tall:
+                self.max_rows = min(self.max_rows, max(BLOCK_ENTRIES // self.pitch // 8 * 8, 2))
+            self.capacity = self.max_rows * self.pitch
+            self.memory = Scratch(self.capacity)
+        self.values = self.memory.data
+
+
+cdef class Examples:
+    """A matrix with each row's target probabilities, cost and (optionally) offsets."""
+
+    def __init__(self, Matrix matrix, targets, costs, offsets):
+        self.matrix = matrix
+        self.targets = targets
+        self.costs = costs
+        self.offsets = offsets
+        self.has_offsets = offsets is not None
+        self.n_scores = self.targets.shape[1]

@@ -1,0 +1,241 @@
+"""Passes over rows start..stop. Each adds to `out` and returns its scalar sums."""
+
+from libc.math cimport INFINITY, fabs
+
+from fastlogit.kernels.loss cimport apply_curvature, close_row, losses_and_residuals, variance
+from fastlogit.kernels.matrix cimport BLOCK_ROWS, Block, Examples, Matrix, Scratch
+from fastlogit.kernels.rows cimport accumulate, fill, multiply, prefetch_row
+from fastlogit.kernels.scalar cimport at_least, at_most, log_normal
+from fastlogit.kernels.vectors cimport add_up, axpy, dot, gather
+
+
+cdef inline Py_ssize_t next_scores(
+    Block block, const double[:, ::1] weights, Py_ssize_t start, Py_ssize_t stop, double* scores
+) noexcept nogil:
+    """Load the next block, multiply it by the weights, and return its number of rows."""
+    cdef Py_ssize_t rows = fill(block, <double*> block.values, NULL, start, stop)
+    multiply(block, &weights[0, 0], weights.shape[1], scores, start + rows, stop)
+    return rows
+
+
+cdef inline void weigh(
+    const double* source, const double* costs, Py_ssize_t rows, Py_ssize_t width, double* out
+) noexcept nogil:
+    cdef Py_ssize_t i, k
+    if width == 1:
+        for i in range(rows):
+            out[i] = costs[i] * source[i]
+        return
+    for i in range(rows):
+        for k in range(width):
+            out[i * width + k] = costs[i] * source[i * width + k]
+
+
+def scores(
+    Matrix matrix, const double[:, ::1] weights, double[:, ::1] out, Py_ssize_t start,
+    Py_ssize_t stop,
+):
+    """out = matrix @ weights."""
+    cdef Block block = Block(matrix)
+    with nogil:
+        while start < stop:
+            start += next_scores(block, weights, start, stop, &out[start, 0])
+
+
+def moments(
+    Matrix matrix, const double[::1] row_weights, double[:, ::1] out, Py_ssize_t start,
+    Py_ssize_t stop,
+):
+    """Add each column's weighted sum to out[:, 0] and its weighted sum of squares to out[:, 1]."""
+    cdef Block block = Block(matrix)
+    cdef Py_ssize_t i, j, k, rows, n = matrix.n_columns, dense_size = 0 if block.columns else n
+    cdef Scratch dense_sums = Scratch(2 * dense_size)
+    cdef double* values = <double*> block.values
+    cdef double* sums = dense_sums.data
+    cdef double* pair
+    cdef double weighted, x
+    with nogil:
+        while start < stop:
+            rows = fill(block, values, NULL, start, stop)
+            if dense_size:
+                gather(sums, n, values, block.pitch, NULL, &row_weights[start], rows)
+            for i in range(rows):
+                if start + rows + i < stop:
+                    prefetch_row(block, start + rows + i)
+                if dense_size:
+                    for k in range(block.start[i], block.start[i + 1]):
+                        values[k] *= values[k]
+                    continue
+                weighted = row_weights[start + i]
+                for k in range(block.start[i], block.start[i] + block.length[i]):
+                    pair, x = &out[0, 0] + 2 * <Py_ssize_t> block.columns[k], values[k]
+                    pair[0], pair[1] = pair[0] + weighted * x, pair[1] + weighted * x * x
+            if dense_size:
+                gather(sums + n, n, values, block.pitch, NULL, &row_weights[start], rows)
+            start += rows
+        for j in range(dense_size):
+            out[j, 0] += sums[j]
+            out[j, 1] += sums[n + j]
+
+
+def loss_and_gradient(
+    Examples examples, const double[:, ::1] weights, double[:, ::1] residuals, bint given,
+    double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop,
+):
+    """Add X.T @ (costs * residuals) to out.
+
+    The residuals are written, which makes that the gradient, unless they are `given` as dual
+    variables. Returns the loss and, for duals, the sums of costs * duals * scores and of
+    costs * |duals|.
+    """
+    cdef Block block = Block(examples.matrix)
+    cdef Py_ssize_t k, rows, width = examples.n_scores
+    cdef Scratch scratch = Scratch(2 * BLOCK_ROWS * width)
+    cdef double* z = scratch.data
+    cdef double* pulls = z + BLOCK_ROWS * width
+    cdef double losses[BLOCK_ROWS]
+    cdef double loss = 0, pairing = 0, mass = 0
+    with nogil:
+        while start < stop:
+            rows = next_scores(block, weights, start, stop, z)
+            if examples.has_offsets:
+                axpy(z, 1.0, &examples.offsets[start, 0], rows * width)
+            losses_and_residuals(
+                z, &examples.targets[start, 0], rows, width, losses,
+                pulls if given else &residuals[start, 0],
+            )
+            weigh(&residuals[start, 0], &examples.costs[start], rows, width, pulls)
+            loss += dot(&losses[0], &examples.costs[start], rows)
+            accumulate(block, pulls, width, &out[0, 0])
+            if given:
+                pairing += dot(pulls, z, rows * width)
+                for k in range(rows * width):
+                    pulls[k] = fabs(pulls[k])
+                mass += add_up(pulls, rows * width)
+            start += rows
+    return loss, pairing, mass
+
+
+def transposed_product(
+    Examples examples, const double[:, ::1] residuals, bint absolute, double[:, ::1] out,
+    Py_ssize_t start, Py_ssize_t stop,
+):
+    """Add X.T @ (costs * residuals) to out, or the same sum of the terms' absolute values."""
+    cdef Block block = Block(examples.matrix)
+    cdef Py_ssize_t k, rows, width = examples.n_scores
+    cdef Scratch pulls = Scratch(BLOCK_ROWS * width)
+    cdef double* values = <double*> block.values
+    with nogil:
+        while start < stop:
+            rows = fill(block, values, NULL, start, stop)
+            weigh(&residuals[start, 0], &examples.costs[start], rows, width, pulls.data)
+            if absolute:
+                for k in range(block.start[rows]):
+                    values[k] = fabs(values[k])
+                for k in range(rows * width):
+                    pulls.data[k] = fabs(pulls.data[k])
+            accumulate(block, pulls.data, width, &out[0, 0])
+            start += rows
+
+
+def hessian_product(
+    Examples examples, const double[:, ::1] residuals, const double[:, ::1] direction,
+    double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop,
+):
+    """Add the loss's Hessian, at the given residuals, times `direction` to out."""
+    cdef Block block = Block(examples.matrix)
+    cdef Py_ssize_t rows, width = examples.n_scores
+    cdef Scratch moves = Scratch(BLOCK_ROWS * width)
+    with nogil:
+        while start < stop:
+            rows = next_scores(block, direction, start, stop, moves.data)
+            apply_curvature(
+                &residuals[start, 0], &examples.targets[start, 0], rows, width, moves.data
+            )
+            weigh(moves.data, &examples.costs[start], rows, width, moves.data)
+            accumulate(block, moves.data, width, &out[0, 0])
+            start += rows
+
+
+def extrapolate(
+    Examples examples, const double[:, ::1] residuals, const double[:, ::1] step,
+    double[:, ::1] duals, Py_ssize_t start, Py_ssize_t stop,
+):
+    """Write the residuals after `step`, to first order, kept where probabilities are valid.
+
+    Returns how many probabilities the step cuts by half or more.
+    """
+    cdef Block block = Block(examples.matrix)
+    cdef Py_ssize_t i, k, top, rows, width = examples.n_scores, halved = 0
+    cdef const double* r
+    cdef const double* y
+    cdef double* out
+    cdef double room
+    with nogil:
+        while start < stop:
+            r, y, out = &residuals[start, 0], &examples.targets[start, 0], &duals[start, 0]
+            rows = next_scores(block, step, start, stop, out)
+            apply_curvature(r, y, rows, width, out)
+            for k in range(rows * width):
+                room = y[k] + r[k] if out[k] < 0 else (1 - y[k]) - r[k]
+                halved += fabs(out[k]) > at_least(0.5 * room, 1e-300)
+                out[k] = at_most(at_least(r[k] + out[k], -y[k]), 1 - y[k])
+            for i in range(rows if width > 1 else 0):
+                top = 0
+                for k in range(width):
+                    top = k if y[k] + out[k] > y[top] + out[top] else top
+                close_row(out, width, top)
+                y, out = y + width, out + width
+            start += rows
+    return halved
+
+
+cdef inline double p_log_p(double target, double residual) noexcept nogil:
+    """For p = target + residual; infinite if that is no probability."""
+    cdef double p = target + residual
+    # Near 1, the rounding of p would lose a small residual.
+    cdef double lost = (residual + (target - 1)) - (p - 1) if p > 0.5 else 0.0
+    cdef double floored = at_least(p, 1e-300)
+    return p * log_normal(floored, lost / floored) if p >= 0 else INFINITY
+
+
+def negative_entropy(
+    Examples examples, const double[:, ::1] duals, double scale, Py_ssize_t start, Py_ssize_t stop
+):
+    """The sum of cost * p log p over p = target + scale * dual: the conjugate of the loss."""
+    cdef Py_ssize_t i, k, rows, width = examples.n_scores
+    cdef Scratch scratch = Scratch(BLOCK_ROWS * width)
+    cdef double* terms = scratch.data
+    cdef const double* y
+    cdef const double* r
+    cdef double result = 0
+    with nogil:
+        while start < stop:
+            rows = min(stop - start, <Py_ssize_t> BLOCK_ROWS)
+            y, r = &examples.targets[start, 0], &duals[start, 0]
+            for k in range(rows * width):
+                terms[k] = p_log_p(y[k], scale * r[k])
+            if width == 1:
+                for k in range(rows):
+                    terms[k] += p_log_p(1 - y[k], -scale * r[k])
+            else:
+                for i in range(rows):
+                    terms[i] = add_up(terms + i * width, width)
+            result += dot(terms, &examples.costs[start], rows)
+            start += rows
+    return result
+
+
+def variances(
+    Examples examples, const double[:, ::1] residuals, double[::1] out, Py_ssize_t start,
+    Py_ssize_t stop,
+):
+    """Write each row's cost times its mean of p (1 - p)."""
+    cdef Py_ssize_t i, k, width = examples.n_scores
+    cdef double running
+    with nogil:
+        for i in range(start, stop):
+            running = 0
+            for k in range(width):
+                running += variance(residuals[i, k], examples.targets[i, k])
+            out[i] = examples.costs[i] * running / width

@@ -1,0 +1,220 @@
+"""The row operations: all that a solver sees of a matrix.
+
+`fill` copies a few rows into a Block, in the working precision, shifted, and with the intercept as
+their last column. Dtypes, index widths and row selections end there.
+"""
+
+from libc.math cimport NAN
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.string cimport memset
+
+from fastlogit.kernels.matrix cimport CHUNK, Block, Storage, row_start, stored_row
+from fastlogit.kernels.simd cimport prefetch, prefetch_far, real
+from fastlogit.kernels.vectors cimport axpy, dot, gather, scatter
+
+ctypedef fused stored_value:
+    float
+    double
+
+ctypedef fused stored_index:
+    uint32_t
+    uint64_t
+
+
+cdef inline void _copy_dense(const Storage* s, const stored_value* source, real* out) noexcept nogil:
+    cdef Py_ssize_t j, n = s.n_features
+    cdef const double* shift = s.shift
+    if shift:
+        for j in range(n):
+            out[j] = <real> (source[j] - shift[j])
+    else:
+        for j in range(n):
+            out[j] = <real> source[j]
+    if s.intercept:
+        out[n] = 1
+
+
+cdef inline Py_ssize_t _copy_sparse(
+    const Storage* s, const stored_index* indices, const stored_value* source, Py_ssize_t first,
+    Py_ssize_t n, int32_t* columns, real* out,
+) noexcept nogil:
+    cdef stored_index index, limit = s.n_features
+    cdef Py_ssize_t k, rank, copied = (n + CHUNK - 1) & -CHUNK
+    cdef real value
+    if first + copied > s.n_stored:
+        copied = n
+    indices, source = indices + first, source + first
+    for k in range(copied):
+        # An index out of range becomes a NaN: memory stays safe, and the caller's check sees it.
+        index, value = indices[k], <real> source[k]
+        columns[k] = <int32_t> (index if index < limit else 0)
+        out[k] = value if index < limit else <real> NAN
+    if s.n_shifted:
+        # A shifted column has an entry in every row, so those move to the row's end.
+        for k in range(s.n_shifted):
+            columns[n + k], out[n + k] = s.shifted[k], <real> -s.shift[s.shifted[k]]
+        for k in range(n):
+            rank = s.shifted_rank[columns[k]]
+            if rank >= 0:
+                if out[n + rank] == <real> -s.shift[columns[k]]:
+                    out[n + rank] = <real> (source[k] - s.shift[columns[k]])
+                else:
+                    out[n + rank] += out[k]
+                out[k] = 0
+        n += s.n_shifted
+    if s.intercept:
+        columns[n], out[n] = <int32_t> s.n_features, 1
+        n += 1
+    # Three empty entries let a sum over the row take four at a time.
+    memset(columns + n, 0, 3 * sizeof(int32_t))
+    memset(out + n, 0, 3 * sizeof(real))
+    return n
+
+
+cdef inline bint _append(Block block, real* values, Py_ssize_t row) noexcept nogil:
+    """Add a row to the block; False if there is no room."""
+    cdef const Storage* s = &block.matrix.storage
+    cdef Py_ssize_t stored = stored_row(s, row), at = block.start[block.count], first, n
+    cdef const float* singles = <const float*> s.values
+    cdef const double* doubles = <const double*> s.values
+    cdef int32_t* columns
+    if not s.indices:
+        if s.single:
+            _copy_dense(s, <const float*> (s.values + stored * s.row_bytes), values + at)
+        else:
+            _copy_dense(s, <const double*> (s.values + stored * s.row_bytes), values + at)
+        n = block.matrix.n_columns
+        block.start[block.count + 1] = at + block.pitch
+    else:
+        first = row_start(s, stored)
+        n = row_start(s, stored + 1) - first
+        if at + n + s.n_shifted + 2 * CHUNK > block.capacity:
+            return False
+        columns, values = block.columns + at, values + at
+        if s.long_indices and s.single:
+            n = _copy_sparse(s, <const uint64_t*> s.indices, singles, first, n, columns, values)
+        elif s.long_indices:
+            n = _copy_sparse(s, <const uint64_t*> s.indices, doubles, first, n, columns, values)
+        elif s.single:
+            n = _copy_sparse(s, <const uint32_t*> s.indices, singles, first, n, columns, values)
+        else:
+            n = _copy_sparse(s, <const uint32_t*> s.indices, doubles, first, n, columns, values)
+        block.start[block.count + 1] = at + ((n + 3) & -4)
+    block.length[block.count] = n
+    block.count += 1
+    return True
+
+
+cdef inline Py_ssize_t fill(
+    Block block, real* values, const int64_t* order, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
+    """Load as many of rows start..stop (through `order`, if any) as fit, and return how many."""
+    cdef Py_ssize_t position
+    block.count = 0
+    for position in range(start, min(stop, start + block.max_rows)):
+        if not _append(block, values, order[position] if order else position):
+            break
+    return block.count
+
+
+cdef inline void _prefetch_run(const char* data, Py_ssize_t size) noexcept nogil:
+    cdef const char* end = data + size
+    data = <const char*> (<size_t> data & ~(<size_t> 63))
+    while data < end:
+        prefetch_far(data)
+        data += 64
+
+
+cdef inline void prefetch_extent(Block block, Py_ssize_t row) noexcept nogil:
+    """Ask for what prefetch_row will need to find the row."""
+    cdef const Storage* s = &block.matrix.storage
+    if s.indices:
+        prefetch(s.indptr + stored_row(s, row) * (8 if s.long_indices else 4))
+
+
+cdef inline void prefetch_row(Block block, Py_ssize_t row) noexcept nogil:
+    cdef const Storage* s = &block.matrix.storage
+    cdef Py_ssize_t stored = stored_row(s, row), first, n
+    cdef Py_ssize_t value_size = 4 if s.single else 8, index_size = 8 if s.long_indices else 4
+    if not s.indices:
+        _prefetch_run(s.values + stored * s.row_bytes, s.n_features * value_size)
+    else:
+        first = row_start(s, stored)
+        n = row_start(s, stored + 1) - first
+        _prefetch_run(s.values + first * value_size, n * value_size)
+        _prefetch_run(s.indices + first * index_size, n * index_size)
+
+
+cdef inline const int32_t* row_columns(Block block, Py_ssize_t i) noexcept nogil:
+    """The columns of the block's row i; NULL for a dense row, which has them all."""
+    return block.columns + block.start[i] if block.columns else NULL
+
+
+cdef inline double row_dot(Block block, Py_ssize_t i, const double* weights) noexcept nogil:
+    cdef const double* x = <const double*> block.values + block.start[i]
+    cdef const int32_t* columns = row_columns(block, i)
+    cdef double a = 0, b = 0, c = 0, d = 0
+    cdef Py_ssize_t k = 0, n = block.length[i]
+    if not columns:
+        return dot(x, weights, n)
+    while k < n:
+        a += x[k] * weights[columns[k]]
+        b += x[k + 1] * weights[columns[k + 1]]
+        c += x[k + 2] * weights[columns[k + 2]]
+        d += x[k + 3] * weights[columns[k + 3]]
+        k += 4
+    return (a + b) + (c + d)
+
+
+cdef inline void row_axpy(
+    Block block, Py_ssize_t i, real scale, real* out, Py_ssize_t stride
+) noexcept nogil:
+    """out[stride * j] += scale * x_j; the stride of a dense row is 1."""
+    cdef const real* x = <const real*> block.values + block.start[i]
+    cdef const int32_t* columns = row_columns(block, i)
+    cdef Py_ssize_t k, n = block.length[i]
+    if not columns:
+        axpy(out, scale, x, n)
+        return
+    for k in range(n):
+        out[stride * columns[k]] += scale * x[k]
+
+
+cdef inline void multiply(
+    Block block, const double* weights, Py_ssize_t width, double* scores, Py_ssize_t ahead,
+    Py_ssize_t stop,
+) noexcept nogil:
+    """scores = block @ weights. Rows from `ahead` to `stop` are prefetched at the same pace."""
+    cdef const double* values = <const double*> block.values
+    cdef Py_ssize_t i
+    if width > 1:
+        memset(scores, 0, block.count * width * sizeof(double))
+    for i in range(block.count):
+        if ahead + i < stop:
+            prefetch_row(block, ahead + i)
+        if width == 1:
+            scores[i] = row_dot(block, i, weights)
+        else:
+            gather(
+                scores + i * width, width, weights, width, row_columns(block, i),
+                values + block.start[i], block.length[i],
+            )
+
+
+cdef inline void accumulate(
+    Block block, const double* factors, Py_ssize_t width, double* out
+) noexcept nogil:
+    """out += block.T @ factors."""
+    cdef const double* values = <const double*> block.values
+    cdef Py_ssize_t i
+    if width == 1 and not block.columns:
+        gather(out, block.matrix.n_columns, values, block.pitch, NULL, factors, block.count)
+        return
+    for i in range(block.count):
+        if width == 1:
+            row_axpy(block, i, factors[i], out, 1)
+        else:
+            scatter(
+                factors + i * width, width, out, width, row_columns(block, i),
+                values + block.start[i], block.length[i],
+            )

@@ -1,0 +1,1 @@
+"""Input, validated once into a Problem: a design, targets and a penalty."""

@@ -1,0 +1,68 @@
+"""Data frames of any library, through narwhals."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlogit.exceptions import warn
+
+Names = NDArray[np.object_] | None
+
+
+def frame_to_array(X: Any) -> tuple[Any, Names]:
+    """A frame's values and column names; anything else comes back as it is, with no names."""
+    if not hasattr(X, "columns"):
+        return X, None
+    import narwhals.stable.v2 as nw
+
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if not isinstance(frame, nw.DataFrame):
+        return X, None
+    columns = frame.columns
+    names = np.array(columns, object) if all(isinstance(c, str) for c in columns) else None
+    if not frame.implementation.is_pandas():
+        _refuse_times([name for name, dtype in frame.schema.items() if dtype.is_temporal()])
+        return frame.to_numpy(), names
+    kinds = [dtype.kind for dtype in X.dtypes]
+    _refuse_times([name for name, kind in zip(columns, kinds, strict=True) if kind in "mM"])
+    if columns and hasattr(X, "sparse") and all(dtype.fill_value == 0 for dtype in X.dtypes):
+        return X.sparse.to_coo(), names
+    # Left to itself, pandas would box a mix of booleans and numbers as objects.
+    numeric = all(kind in "biuf" for kind in kinds)
+    if numeric and (len(set(X.dtypes)) > 1 or not all(isinstance(t, np.dtype) for t in X.dtypes)):
+        return X.to_numpy(np.float64, na_value=np.nan), names
+    return X.to_numpy(), names
+
+
+def _refuse_times(columns: list[Any]) -> None:
+    if columns:
+        raise ValueError(f"X holds dates or durations in {columns}. Convert them to numbers first.")
+
+
+def check_names(fitted: Names, given: Names, model: str) -> None:
+    """Raise unless the columns at predict are those at fit, in scikit-learn's words."""
+    if fitted is None or given is None:
+        if given is not None:
+            warn(f"X has feature names, but {model} was fitted without feature names")
+        elif fitted is not None:
+            warn(f"X does not have valid feature names, but {model} was fitted with feature names")
+        return
+    if np.array_equal(fitted, given):
+        return
+    message = "The feature names should match those that were passed during fit.\n"
+    unseen, missing = sorted(set(given) - set(fitted)), sorted(set(fitted) - set(given))
+    if unseen:
+        message += "Feature names unseen at fit time:\n" + _listing(unseen)
+    if missing:
+        message += "Feature names seen at fit time, yet now missing:\n" + _listing(missing)
+    if not unseen and not missing:
+        moved = [f"{now} in place of {was}" for was, now in zip(fitted, given, strict=True) if was != now]
+        message += "Feature names must be in the same order as they were in fit.\n"
+        message += _listing(moved)
+    raise ValueError(message)
+
+
+def _listing(names: list[str]) -> str:
+    shown = [repr(name)[1:-1] for name in names[:5]] + ["..."] * (len(names) > 5)
+    return "".join(f"- {name}\n" for name in shown)

@@ -1,0 +1,1 @@
+"""Threads, progress and shared types: what every other layer runs on."""

@@ -1,0 +1,79 @@
+"""Threads that share the work of one call and end with it.
+
+OpenMP and long-lived pools both deadlock in a child after `fork`; these cannot.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from typing import Self, TypeVar
+
+from fastlogit.runtime.cores import thread_count
+
+T = TypeVar("T")
+
+# Work is counted in matrix entries visited, about a nanosecond each.
+WORK_PER_THREAD = 100_000  # less than this does not repay waking a thread
+WORK_PER_CALL = 50_000_000  # more than this in one kernel call would delay Ctrl-C
+
+
+class Team:
+    """Up to `n_jobs` threads, the caller's among them, started when first needed."""
+
+    def __init__(self, n_jobs: int | None) -> None:
+        self._n_jobs = n_jobs
+        self._size = 0
+        self._pool: ThreadPoolExecutor | None = None
+        self._closed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closed = True
+        if self._pool is not None:
+            self._pool.shutdown(cancel_futures=True)
+
+    @property
+    def size(self) -> int:
+        self._size = self._size or thread_count(self._n_jobs)
+        return self._size
+
+    def parts(self, work: float, overhead: float = 0) -> int:
+        """How many threads `work` deserves, if each brings `overhead` more of it."""
+        worthwhile = int(work // (WORK_PER_THREAD + overhead))
+        return min(worthwhile, self.size) if worthwhile > 1 else 1
+
+    def run(self, task: Callable[[int], T], parts: int) -> list[T]:
+        """Return [task(0), ..., task(parts - 1)], computed at once."""
+        if parts == 1:
+            return [task(0)]
+        if self._pool is None:
+            self._pool = ThreadPoolExecutor(max(self.size - 1, 1), "fastlogit")
+        others = [self._pool.submit(task, part) for part in range(1, parts)]
+        return [task(0), *(future.result() for future in others)]
+
+    def slices(self, start: int, stop: int, work: float) -> Iterator[tuple[int, int]]:
+        """Cut start..stop, which holds `work`, into calls short enough to interrupt."""
+        step = max(int((stop - start) * WORK_PER_CALL / (work + 1)), 1)
+        for first in range(start, stop, step):
+            if self._closed:
+                raise CancelledError
+            yield first, min(first + step, stop)
+
+    def cover(
+        self, kernel: Callable[[int, int], T], cuts: Sequence[int], work: float
+    ) -> list[T]:
+        """Call kernel(start, stop) over all of `cuts`, a thread to a run; results are in order."""
+        parts = len(cuts) - 1
+
+        def share(part: int) -> list[T]:
+            return [kernel(*rows) for rows in self.slices(cuts[part], cuts[part + 1], work / parts)]
+
+        return [result for results in self.run(share, parts) for result in results]
+
+    def cover_evenly(self, kernel: Callable[[int, int], T], n: int, work: float) -> list[T]:
+        """`cover` for n items of equal work."""
+        if work < 2 * WORK_PER_THREAD:
+            return [kernel(0, n)]
+        parts = self.parts(work)
+        return self.cover(kernel, [n * part // parts for part in range(parts + 1)], work)
