@@ -4,7 +4,9 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from fastlogit.kernels.matrix cimport BLOCK_ROWS, Block, Examples
-from fastlogit.kernels.rows cimport fill, prefetch_extent, prefetch_row, row_axpy, row_columns
+from fastlogit.kernels.rows cimport (
+    fill, prefetch_extent, prefetch_row, prefetch_slots, row_axpy, row_columns
+)
 from fastlogit.kernels.scalar cimport at_least, log_normal, sigmoid
 from fastlogit.kernels.simd cimport (
     add_product, lanes, load, prefetch, real, store, total, vec, zeros
@@ -46,7 +48,7 @@ def choose_rows(
 
 
 cdef inline double sparse_score(
-    real* x, const int32_t* columns, Py_ssize_t n, const real* slots, double* stiffness
+    real* x, const int32_t* columns, Py_ssize_t n, const real* slots, bint far, double* stiffness
 ) noexcept nogil:
     """Return x . weights, write the sum of steps * x**2, and leave steps * x in place of x.
 
@@ -61,6 +63,8 @@ cdef inline double sparse_score(
     for lane in range(4):
         z[lane] = q[lane] = 0
     while k < n:
+        if far:
+            prefetch_slots(slots, 2, columns + k)
         for lane in range(4):
             slot, value = slots + 2 * <Py_ssize_t> columns[k + lane], x[k + lane]
             scaled = slot[1] * value
@@ -94,11 +98,15 @@ cdef inline double dense_score(
 cdef inline double solve_row(double t, double old, double score, double q) noexcept nogil:
     """Move t = logit(old) toward the root of t - score + q (sigmoid(t) - old); return sigmoid(t).
 
-    Newton's method inside a bracket. Near the optimum one step is enough.
+    Newton's method inside a bracket. Near the optimum one step is enough, and so short that two
+    terms of the sigmoid's series stand in for it.
     """
     cdef double p = old, error = t - score, enough = min(0.3 * fabs(error), 0.5) + 1e-9
     cdef double low = min(t, score), high = max(t, score)
+    cdef double slope = old * (1 - old), move = -error / (1 + q * slope)
     cdef int _
+    if fabs(move) < 0.4:
+        return old + slope * move * (1 + (0.5 - old) * move)
     for _ in range(60):
         t -= error / (1 + q * p * (1 - p))
         if not low - 1e-9 <= t <= high + 1e-9:
@@ -161,7 +169,7 @@ def epoch(
                     prefetch(&examples.costs[row])
                 x = <real*> block.values + block.start[i]
                 if block.columns:
-                    y = sparse_score(x, row_columns(block, i), block.length[i], &weights[0, 0], &q)
+                    y = sparse_score(x, row_columns(block, i), block.length[i], &weights[0, 0], block.far, &q)
                 else:
                     y = dense_score(x, block.length[i], &weights[0, 0], &steps[0], &q)
                 if examples.has_offsets:

@@ -69,21 +69,25 @@ cdef inline void add_pairs(
     double* out, Py_ssize_t side, const int32_t* columns, const double* x, Py_ssize_t n, double h
 ) noexcept nogil:
     """Add each pair of a sparse row once, on whichever side of the diagonal it falls."""
-    cdef Py_ssize_t a = 0, b
-    cdef double* first
-    cdef double* second
-    cdef double left, right
+    cdef Py_ssize_t a = 0, b, i, j, column, following
+    cdef Py_ssize_t own[4]
+    cdef double* lines[4]
+    cdef double scaled[4]
+    cdef double value
     while a < n:
-        # Two entries at a time; the block's padding supplies the partner of an odd one.
-        first, second = out + columns[a] * side, out + columns[a + 1] * side
-        left, right = h * x[a], h * x[a + 1]
-        first[columns[a]] += 0.5 * left * x[a]
-        first[columns[a + 1]] += left * x[a + 1]
-        second[columns[a + 1]] += 0.5 * right * x[a + 1]
-        for b in range(a + 2, n):
-            first[columns[b]] += left * x[b]
-            second[columns[b]] += right * x[b]
-        a += 2
+        for i in range(4):
+            own[i], scaled[i] = columns[a + i], h * x[a + i]
+            lines[i] = out + own[i] * side
+        following = columns[a + 4]
+        for j in range(4):
+            value = x[a + j]
+            for i in range(j + 1):
+                lines[i][own[j]] += scaled[i] * (0.5 * value if i == j else value)
+        for b in range(a + 4, n):
+            column, following, value = following, columns[b + 1], x[b]
+            for i in range(4):
+                lines[i][column] += scaled[i] * value
+        a += 4
 
 
 def add_gram(

@@ -4,6 +4,9 @@ cdef enum:
     BLOCK_ROWS = 64
     # Sparse rows are copied in whole chunks of this many entries, which spares the loop a tail.
     CHUNK = 16
+    # Entries between the one in use and the one whose weight is prefetched.
+    LOOKAHEAD = 64
+    FILTER = 4096
 
 
 cdef struct Storage:
@@ -20,7 +23,9 @@ cdef struct Storage:
     const double* shift  # subtracted from each column, or NULL
     const int32_t* shifted  # sparse: the columns whose shift is not zero,
     const int32_t* shifted_rank  # and each column's place in that list, or -1
+    const unsigned char* maybe_shifted  # by column modulo FILTER: spares most of those look-ups
     Py_ssize_t n_shifted
+    int32_t filler[4]  # columns for a row's padding; distinct, so that updates need not queue
 
 
 cdef class Matrix:
@@ -45,6 +50,7 @@ cdef class Block:
     cdef void* values
     cdef int32_t* columns  # NULL when dense
     cdef Py_ssize_t pitch  # dense: from one row's values to the next row's
+    cdef bint far  # a number for each column overflows the second-level cache
     cdef Py_ssize_t max_rows, capacity, count
     cdef Py_ssize_t start[BLOCK_ROWS + 1]
     cdef Py_ssize_t length[BLOCK_ROWS]

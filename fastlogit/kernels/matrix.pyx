@@ -9,6 +9,7 @@ cdef enum:
     CACHE_LINE = 64
     # A block of this many entries stays in the first-level cache while it is worked on.
     BLOCK_ENTRIES = 2048
+    NEAR_COLUMNS = 500_000
 
 
 cdef const char* address(array) except? NULL:
@@ -43,6 +44,7 @@ cdef class Matrix:
             self.storage.indptr = address(indptr)
             self.storage.long_indices = indices.itemsize == 8
             self.storage.n_stored = row_start(&self.storage, self.n_rows)
+            self.storage.filler = [k % self.n_columns for k in range(4)]
         self._measure()
 
     cdef void _measure(self) noexcept:
@@ -94,7 +96,10 @@ cdef class Matrix:
             columns = np.flatnonzero(shift).astype(np.int32)
             rank = np.full(len(shift), -1, np.int32)
             rank[columns] = np.arange(len(columns))
-            view.shift_lookup = (columns, rank)
+            maybe = np.zeros(FILTER, np.uint8)
+            maybe[columns % FILTER] = True
+            view.shift_lookup = (columns, rank, maybe)
+            view.storage.maybe_shifted = <const unsigned char*> address(maybe)
             view.storage.shifted = <const int32_t*> address(columns)
             view.storage.shifted_rank = <const int32_t*> address(rank)
             view.storage.n_shifted = len(columns)
@@ -167,7 +172,8 @@ cdef class Block:
             widest = matrix.longest_row + matrix.storage.n_shifted + 2 * CHUNK
             self.max_rows = BLOCK_ROWS
             self.capacity = max(widest, <Py_ssize_t> BLOCK_ENTRIES)
-            self.memory = Scratch(self.capacity * 2)
+            self.far = matrix.n_columns > NEAR_COLUMNS
+            self.memory = Scratch(self.capacity * 2 + LOOKAHEAD)
             self.columns = <int32_t*> (self.memory.data + self.capacity)
         else:
             # An odd number of cache lines a row spreads a column over all the cache's sets.

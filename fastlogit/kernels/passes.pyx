@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, fabs
 
 from fastlogit.kernels.loss cimport apply_curvature, close_row, losses_and_residuals, variance
 from fastlogit.kernels.matrix cimport BLOCK_ROWS, Block, Examples, Matrix, Scratch
-from fastlogit.kernels.rows cimport accumulate, fill, multiply, prefetch_row
+from fastlogit.kernels.rows cimport accumulate, fill, multiply, prefetch_row, prefetch_slots
 from fastlogit.kernels.scalar cimport at_least, at_most, log_normal
 from fastlogit.kernels.vectors cimport add_up, axpy, dot, gather
 
@@ -42,6 +42,26 @@ def scores(
             start += next_scores(block, weights, start, stop, &out[start, 0])
 
 
+cdef inline void add_sparse_moments(
+    Block block, Py_ssize_t i, double weight, double* out
+) noexcept nogil:
+    cdef const double* x = <const double*> block.values
+    cdef double* pairs[4]
+    cdef double term
+    cdef Py_ssize_t lane, k = block.start[i], stop = block.start[i + 1]
+    while k < stop:
+        for lane in range(4):
+            pairs[lane] = out + 2 * <Py_ssize_t> block.columns[k + lane]
+        if block.far:
+            prefetch_slots(out, 2, block.columns + k)
+        for lane in range(4):
+            term = weight * x[k + lane]
+            pairs[lane][0], pairs[lane][1] = (
+                pairs[lane][0] + term, pairs[lane][1] + term * x[k + lane]
+            )
+        k += 4
+
+
 def moments(
     Matrix matrix, const double[::1] row_weights, double[:, ::1] out, Py_ssize_t start,
     Py_ssize_t stop,
@@ -52,8 +72,6 @@ def moments(
     cdef Scratch dense_sums = Scratch(2 * dense_size)
     cdef double* values = <double*> block.values
     cdef double* sums = dense_sums.data
-    cdef double* pair
-    cdef double weighted, x
     with nogil:
         while start < stop:
             rows = fill(block, values, NULL, start, stop)
@@ -66,10 +84,7 @@ def moments(
                     for k in range(block.start[i], block.start[i + 1]):
                         values[k] *= values[k]
                     continue
-                weighted = row_weights[start + i]
-                for k in range(block.start[i], block.start[i] + block.length[i]):
-                    pair, x = &out[0, 0] + 2 * <Py_ssize_t> block.columns[k], values[k]
-                    pair[0], pair[1] = pair[0] + weighted * x, pair[1] + weighted * x * x
+                add_sparse_moments(block, i, row_weights[start + i], &out[0, 0])
             if dense_size:
                 gather(sums + n, n, values, block.pitch, NULL, &row_weights[start], rows)
             start += rows

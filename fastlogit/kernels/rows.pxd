@@ -6,9 +6,11 @@ their last column. Dtypes, index widths and row selections end there.
 
 from libc.math cimport NAN
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
-from fastlogit.kernels.matrix cimport CHUNK, Block, Storage, row_start, stored_row
+from fastlogit.kernels.matrix cimport (
+    CHUNK, FILTER, LOOKAHEAD, Block, Storage, row_start, stored_row
+)
 from fastlogit.kernels.simd cimport prefetch, prefetch_far, real
 from fastlogit.kernels.vectors cimport axpy, dot, gather, scatter
 
@@ -19,6 +21,10 @@ ctypedef fused stored_value:
 ctypedef fused stored_index:
     uint32_t
     uint64_t
+
+
+cdef inline Py_ssize_t whole_chunks(Py_ssize_t n) noexcept nogil:
+    return (n + CHUNK - 1) & -CHUNK
 
 
 cdef inline void _copy_dense(const Storage* s, const stored_value* source, real* out) noexcept nogil:
@@ -39,22 +45,21 @@ cdef inline Py_ssize_t _copy_sparse(
     Py_ssize_t n, int32_t* columns, real* out,
 ) noexcept nogil:
     cdef stored_index index, limit = s.n_features
-    cdef Py_ssize_t k, rank, copied = (n + CHUNK - 1) & -CHUNK
-    cdef real value
+    cdef Py_ssize_t k, rank, copied = whole_chunks(n)
     if first + copied > s.n_stored:
         copied = n
     indices, source = indices + first, source + first
     for k in range(copied):
         # An index out of range becomes a NaN: memory stays safe, and the caller's check sees it.
-        index, value = indices[k], <real> source[k]
+        index = indices[k]
         columns[k] = <int32_t> (index if index < limit else 0)
-        out[k] = value if index < limit else <real> NAN
+        out[k] = <real> source[k] + (<real> 0 if index < limit else <real> NAN)
     if s.n_shifted:
         # A shifted column has an entry in every row, so those move to the row's end.
         for k in range(s.n_shifted):
             columns[n + k], out[n + k] = s.shifted[k], <real> -s.shift[s.shifted[k]]
         for k in range(n):
-            rank = s.shifted_rank[columns[k]]
+            rank = s.shifted_rank[columns[k]] if s.maybe_shifted[columns[k] & (FILTER - 1)] else -1
             if rank >= 0:
                 if out[n + rank] == <real> -s.shift[columns[k]]:
                     out[n + rank] = <real> (source[k] - s.shift[columns[k]])
@@ -65,9 +70,9 @@ cdef inline Py_ssize_t _copy_sparse(
     if s.intercept:
         columns[n], out[n] = <int32_t> s.n_features, 1
         n += 1
-    # Three empty entries let a sum over the row take four at a time.
-    memset(columns + n, 0, 3 * sizeof(int32_t))
-    memset(out + n, 0, 3 * sizeof(real))
+    # Empty entries let a loop over the row take four at a time.
+    memcpy(columns + n, s.filler, 4 * sizeof(int32_t))
+    memset(out + n, 0, 4 * sizeof(real))
     return n
 
 
@@ -118,11 +123,16 @@ cdef inline Py_ssize_t fill(
 
 
 cdef inline void _prefetch_run(const char* data, Py_ssize_t size) noexcept nogil:
-    cdef const char* end = data + size
-    data = <const char*> (<size_t> data & ~(<size_t> 63))
-    while data < end:
-        prefetch_far(data)
-        data += 64
+    cdef Py_ssize_t done = 0
+    size -= 1
+    while True:  # four lines at a time, so that short rows all take the same branch
+        prefetch_far(data + done)
+        prefetch_far(data + min(done + 64, size))
+        prefetch_far(data + min(done + 128, size))
+        prefetch_far(data + min(done + 192, size))
+        if done + 192 >= size:
+            break
+        done += 256
 
 
 cdef inline void prefetch_extent(Block block, Py_ssize_t row) noexcept nogil:
@@ -140,7 +150,7 @@ cdef inline void prefetch_row(Block block, Py_ssize_t row) noexcept nogil:
         _prefetch_run(s.values + stored * s.row_bytes, s.n_features * value_size)
     else:
         first = row_start(s, stored)
-        n = row_start(s, stored + 1) - first
+        n = whole_chunks(row_start(s, stored + 1) - first)
         _prefetch_run(s.values + first * value_size, n * value_size)
         _prefetch_run(s.indices + first * index_size, n * index_size)
 
@@ -148,6 +158,15 @@ cdef inline void prefetch_row(Block block, Py_ssize_t row) noexcept nogil:
 cdef inline const int32_t* row_columns(Block block, Py_ssize_t i) noexcept nogil:
     """The columns of the block's row i; NULL for a dense row, which has them all."""
     return block.columns + block.start[i] if block.columns else NULL
+
+
+cdef inline void prefetch_slots(
+    const real* table, Py_ssize_t stride, const int32_t* columns
+) noexcept nogil:
+    """Ask for the table's lines for four entries some way after `columns` in the block."""
+    cdef int lane
+    for lane in range(4):
+        prefetch(table + stride * columns[LOOKAHEAD + lane])
 
 
 cdef inline double row_dot(Block block, Py_ssize_t i, const double* weights) noexcept nogil:
@@ -158,6 +177,8 @@ cdef inline double row_dot(Block block, Py_ssize_t i, const double* weights) noe
     if not columns:
         return dot(x, weights, n)
     while k < n:
+        if block.far:
+            prefetch_slots(weights, 1, columns + k)
         a += x[k] * weights[columns[k]]
         b += x[k + 1] * weights[columns[k + 1]]
         c += x[k + 2] * weights[columns[k + 2]]
@@ -172,12 +193,26 @@ cdef inline void row_axpy(
     """out[stride * j] += scale * x_j; the stride of a dense row is 1."""
     cdef const real* x = <const real*> block.values + block.start[i]
     cdef const int32_t* columns = row_columns(block, i)
-    cdef Py_ssize_t k, n = block.length[i]
+    cdef Py_ssize_t k = 0, n = block.length[i]
+    cdef real* a
+    cdef real* b
+    cdef real* c
+    cdef real* d
     if not columns:
         axpy(out, scale, x, n)
         return
-    for k in range(n):
-        out[stride * columns[k]] += scale * x[k]
+    while k < n:
+        # Where loads may not pass a store of unknown address, as on most cloud hosts, finding four
+        # addresses before the first store is several times faster.
+        a, b = out + stride * columns[k], out + stride * columns[k + 1]
+        c, d = out + stride * columns[k + 2], out + stride * columns[k + 3]
+        if block.far:
+            prefetch_slots(out, stride, columns + k)
+        a[0] += scale * x[k]
+        b[0] += scale * x[k + 1]
+        c[0] += scale * x[k + 2]
+        d[0] += scale * x[k + 3]
+        k += 4
 
 
 cdef inline void multiply(

@@ -13,7 +13,7 @@
 
 #if defined(__GNUC__)
 #define prefetch(address) __builtin_prefetch(address)
-#define prefetch_far(address) __builtin_prefetch(address, 0, 2)
+#define prefetch_far(address) __builtin_prefetch(address, 0, 0)
 /* The row operations rely on their constant arguments being folded. */
 #undef CYTHON_INLINE
 #define CYTHON_INLINE inline __attribute__((always_inline))

@@ -15,7 +15,7 @@ from fastlogit.runtime.types import Floats
 
 # A column is centred when its mean makes up this share of its sum of squares. That is nearly free
 # for dense rows. A sparse row gains an entry for it, so there it takes a column that is mostly full.
-CENTRING_SHARE = {"dense": 0.05, "sparse": 0.8}
+CENTRING_SHARE = {"dense": 0.05, "sparse": 0.95}
 
 
 @dataclass
