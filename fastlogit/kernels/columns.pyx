@@ -2,8 +2,6 @@
 
 from libc.math cimport INFINITY, fabs, sqrt
 
-import numpy as np
-
 from fastlogit.kernels cimport vectors
 
 
@@ -55,14 +53,13 @@ def penalty_gap(
     return 0.5 * value, 0.5 * gap, reach
 
 
-def survey(const double[:, ::1] moments, double count, double share):
-    """From columns' sums and sums of squares over `count` rows: the latter alone, how many owe
-    more than `share` of it to their mean, and whether all are small enough to compute with."""
-    cdef double[::1] squares = np.empty(moments.shape[0])
+def survey(const double[:, ::1] moments, double count, double share, double[::1] squares):
+    """From columns' sums and sums of squares over `count` rows: copy out the latter, and return how
+    many owe more than `share` of it to their mean, and whether all are small enough to compute with."""
     cdef Py_ssize_t j, offset = 0, sound = 0
     with nogil:
         for j in range(moments.shape[0]):
             squares[j] = moments[j, 1]
             offset += moments[j, 0] * moments[j, 0] > share * count * moments[j, 1]
             sound += moments[j, 1] < 1e290
-    return squares.base, offset, sound == moments.shape[0]
+    return offset, sound == moments.shape[0]

@@ -124,7 +124,7 @@ cdef inline double solve_row(double t, double old, double score, double q) noexc
 
 def epoch(
     Examples examples, const int64_t[::1] order, double[:, ::1] duals, float[::1] urgency,
-    real[:, :] weights, const real[:] steps, double replicas, Py_ssize_t start, Py_ssize_t stop,
+    real[:, :] weights, const real[:] steps, Py_ssize_t start, Py_ssize_t stop,
 ):
     """Update the duals of rows order[start:stop], their urgency, and this replica's weights.
 
@@ -175,8 +175,8 @@ def epoch(
                 if examples.has_offsets:
                     y += examples.offsets[order[start + i], 0]
                 scores[i] = sign[i] * y
-                new[i] = solve_row(logits[i], old[i], scores[i], replicas * costs[i] * q)
-                y = replicas * costs[i] * sign[i] * (old[i] - new[i])
+                new[i] = solve_row(logits[i], old[i], scores[i], costs[i] * q)
+                y = costs[i] * sign[i] * (old[i] - new[i])
                 row_axpy(block, i, <real> y, &weights[0, 0], stride)
             for i in range(rows):
                 old[i] = 0.5 * costs[i] * (logits[i] - scores[i]) * (old[i] - sigmoid(scores[i]))

@@ -20,6 +20,11 @@ from fastlogit.kernels.vectors cimport axpy, dot, gather
 PANEL_ROWS = BLOCK_ROWS
 
 
+def padded_side(Py_ssize_t n, bint sparse):
+    """Sparse rows update scattered lines, which an odd length spreads over the cache's sets."""
+    return ((n + 7) // 8 | sparse) * 8
+
+
 cdef inline int tile_rows() noexcept nogil:
     return 8 if VECTOR_BYTES == 64 else 4
 

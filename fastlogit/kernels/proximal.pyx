@@ -58,62 +58,67 @@ def fit_weights(
     return high
 
 
+# The two kernels below share their first arguments. `kappas` has the proximal weights by level:
+# a row for penalised columns, then one for unpenalised ones. A stored step is the true one times
+# the number of replicas, which makes it safe for them all to update at once.
+
 def start(
     real[:, :, :] replicas, real[:, :] steps, real[:, ::1] centre, real[:, ::1] average,
-    const double[::1] l2, const uint16_t[::1] levels, const double[:, ::1] kappas,
+    const double[::1] l2, const uint16_t[::1] levels, const real[:, ::1] kappas,
     const double[:, ::1] first_centre, const double[:, ::1] slopes, Py_ssize_t start,
     Py_ssize_t stop,
 ):
-    """Fill the state that `recentre` works on, for duals with these slopes (None for zeros)."""
-    cdef Py_ssize_t j, k, r
+    """Set the weights that duals with these slopes (None for zeros) imply around a centre."""
+    cdef Py_ssize_t j, k, r, count = replicas.shape[0]
     cdef bint has_slopes = slopes is not None
-    cdef double w
-    cdef real step
+    cdef double kappa, step, w
     with nogil:
         for j in range(start, stop):
-            step = <real> (1 / (l2[j] + kappas[l2[j] == 0, levels[j]]))
+            kappa = kappas[l2[j] == 0, levels[j]]
+            step = 1 / (l2[j] + kappa)
             for k in range(replicas.shape[2]):
                 centre[j, k] = average[j, k] = <real> first_centre[j, k]
-                w = (1 - step * l2[j]) * centre[j, k] - (step * slopes[j, k] if has_slopes else 0)
-                for r in range(replicas.shape[0]):
+                w = step * (kappa * centre[j, k] - (slopes[j, k] if has_slopes else 0))
+                for r in range(count):
                     replicas[r, j, k] = <real> w
-            for r in range(replicas.shape[0]):
-                steps[r, j] = step
+            for r in range(count):
+                steps[r, j] = <real> (count * step)
 
 
 def recentre(
     real[:, :, :] replicas, real[:, :] steps, real[:, ::1] centre, real[:, ::1] average,
-    const double[::1] l2, const uint16_t[::1] levels, const double[:, ::1] kappas, double momentum,
-    Py_ssize_t start, Py_ssize_t stop,
+    const double[::1] l2, const uint16_t[::1] levels, const real[:, ::1] kappas,
+    const real[:, ::1] old_kappas, real momentum, Py_ssize_t start, Py_ssize_t stop,
 ):
-    """Average the replicas, move the centre, and restart the replicas under new proximal weights.
+    """Average the replicas, move the centre, and restart the replicas under the new `kappas`.
 
-    kappas[0] has those by level, and kappas[1] those for unpenalised columns. Returns what the old
-    proximal term adds to the duality gap, and twice its value.
+    Returns what the old proximal term adds to the duality gap, and twice its value.
     """
     cdef Py_ssize_t j, k, r, count = replicas.shape[0]
-    cdef double w, pull, old_kappa, new_kappa, to_gap, slack = 0, travel = 0, share = 1.0 / count
-    cdef real step
+    cdef real w, pull, away, strength, old_kappa, kappa, step, pulls, travels
+    cdef real share = <real> 1 / count
+    cdef double slack = 0, travel = 0
     with nogil:
         for j in range(start, stop):
-            # The stored, rounded step defines kappa, so rounding it perturbs nothing.
-            old_kappa = 1.0 / steps[0, j] - l2[j]
-            step = <real> (1 / (l2[j] + kappas[l2[j] == 0, levels[j]]))
-            new_kappa = 1.0 / step - l2[j]
-            to_gap = 0.5 / (l2[j] if l2[j] > 0 else old_kappa)
+            strength = <real> l2[j]
+            old_kappa, kappa = old_kappas[strength == 0, levels[j]], kappas[strength == 0, levels[j]]
+            step = <real> 1 / (strength + kappa)
+            pulls = travels = 0
             for k in range(replicas.shape[2]):
                 w = replicas[0, j, k]
                 for r in range(1, count):
                     w += replicas[r, j, k]
                 w *= share
-                pull = old_kappa * (w - centre[j, k])
-                slack += pull * pull * to_gap
-                travel += pull * (w - centre[j, k])
-                centre[j, k] = <real> (w + momentum * (w - average[j, k]))
-                average[j, k] = <real> w
-                w = step * (l2[j] * w + pull + new_kappa * centre[j, k])
+                away = w - centre[j, k]
+                pull = old_kappa * away
+                pulls, travels = pulls + pull * pull, travels + pull * away
+                away = momentum * (w - average[j, k])
+                centre[j, k], average[j, k] = w + away, w
+                w += step * (pull + kappa * away)
                 for r in range(count):
-                    replicas[r, j, k] = <real> w
+                    replicas[r, j, k] = w
+            slack += pulls / (strength if strength > 0 else old_kappa)
+            travel += travels
             for r in range(count):
-                steps[r, j] = step
-    return slack, travel
+                steps[r, j] = count * step
+    return 0.5 * slack, travel

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastlogit.runtime.memory import zeros
 from fastlogit.runtime.types import Floats, Indices
 
 
@@ -17,6 +18,6 @@ class Penalty:
 
 
 def ridge_penalty(strength: float, n_features: int, intercept: bool) -> Penalty:
-    l2 = np.full(n_features + intercept, strength)
-    l2[n_features:] = 0
+    l2 = zeros((n_features + intercept,))
+    l2[:n_features] = strength
     return Penalty(l2, strength, np.arange(0 if strength else n_features, dtype=np.int64))

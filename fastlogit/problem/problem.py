@@ -10,6 +10,7 @@ from fastlogit.problem.design import Design
 from fastlogit.problem.penalty import Penalty, ridge_penalty
 from fastlogit.problem.rows import Rows
 from fastlogit.problem.targets import Targets
+from fastlogit.runtime.memory import zeros
 from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats
 
@@ -52,7 +53,7 @@ class Problem:
 
     def null_weights(self) -> Floats:
         """The best model that ignores the features."""
-        weights = np.zeros(self.rows.shape)
+        weights = zeros(self.rows.shape)
         if self.rows.matrix.intercept:
             weights[-1] = math.log(self.class_totals[1]) - math.log(self.class_totals[0])
         return weights
@@ -79,9 +80,9 @@ def make_problem(design: Design, targets: Targets, C: float, intercept: bool, te
     penalty = ridge_penalty(0.0 if math.isinf(C) else 1 / scale, design.shape[1], intercept)
 
     moments = raw_rows.moments(raw_rows.costs)
-    raw_squares, offset_columns, finite = columns.survey(
-        moments, raw_rows.count, CENTRING_SHARE["sparse" if matrix.sparse else "dense"]
-    )
+    raw_squares = zeros((matrix.n_columns,))
+    share = CENTRING_SHARE["sparse" if matrix.sparse else "dense"]
+    offset_columns, finite = columns.survey(moments, raw_rows.count, share, raw_squares)
     if not finite:
         design.explain_non_finite()
     rows, squares = raw_rows, raw_squares

@@ -12,6 +12,7 @@ import numpy as np
 
 from fastlogit.kernels import gram, passes
 from fastlogit.kernels.matrix import Examples, Matrix
+from fastlogit.runtime.memory import zeros
 from fastlogit.runtime.team import WORK_PER_THREAD, Team
 from fastlogit.runtime.types import Floats, Indices
 
@@ -107,7 +108,7 @@ class Rows:
 
     def gram(self, residuals: Floats, score: int) -> Floats:
         """The loss's Hessian in one score's weights, laid out as kernels/gram.pyx describes."""
-        side = (self.shape[0] + 7) // 8 * 8
+        side = gram.padded_side(self.shape[0], self.matrix.sparse)
         arguments = (self.examples, residuals, score)
         hessian = self._sum(gram.add_gram, arguments, (side, side), self.gram_work())[0]
         if self.matrix.sparse:
@@ -116,7 +117,7 @@ class Rows:
 
     def extrapolate(self, residuals: Floats, step: Floats) -> tuple[Floats, int]:
         """The residuals after `step`, to first order, and how many probabilities it halves."""
-        duals = np.empty_like(residuals)
+        duals = zeros(residuals.shape)
         kernel = partial(passes.extrapolate, self.examples, residuals, step, duals)
         return duals, sum(self.team.cover(kernel, self._split(self.work), self.work))
 
@@ -148,7 +149,7 @@ class Rows:
         parts = len(cuts) - 1
 
         def share(part: int) -> tuple[Floats, list[Any]]:
-            out = np.zeros(shape)
+            out = zeros(shape)
             slices = self.team.slices(cuts[part], cuts[part + 1], work / parts)
             return out, [kernel(*arguments, out, *rows) for rows in slices]
 

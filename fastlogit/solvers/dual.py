@@ -19,6 +19,7 @@ import numpy as np
 
 from fastlogit.kernels import columns, dual
 from fastlogit.problem.problem import Problem
+from fastlogit.runtime.memory import zeros
 from fastlogit.runtime.types import Floats
 from fastlogit.solvers.certificate import balance, certify
 from fastlogit.solvers.replicas import Metric, Replicas
@@ -31,6 +32,8 @@ URGENCY_SHARE = 0.7
 # Single precision halves the replicas' traffic, and is good to a gap of about this.
 SINGLE_PRECISION_TOL = 1e-7
 TREND_EPOCHS = 10
+REB=3
+FULL=1
 
 
 def solve_dual(
@@ -61,7 +64,7 @@ def solve_dual(
             if found.gap <= budget.tol or stop:
                 return found if found.gap <= budget.tol or not stop else replace(found, stop=stop)
             objective = found.objective
-            if found.gap > 10 * gap * caution and descent.replicas.single:
+            if found.gap > 4 * gap * caution and descent.replicas.single:
                 descent.restart(weights, single=False)
                 caution *= 2
             elif gap < 1e-18:
@@ -91,10 +94,10 @@ class Descent:
         self._urgency = np.zeros(rows.count, np.float32)
         # Averaging a replica costs about as much as two entries for each weight.
         self._parts = min(rows.team.parts(2 * rows.work, 2 * math.prod(rows.shape)), MAX_REPLICAS)
-        self._orders = np.empty((self._parts, 2 * rows.count // self._parts + 2), np.int64)
+        self._orders = zeros((self._parts, 2 * rows.count // self._parts + 2), np.int64)
         self._metric = Metric(problem)
         if start is None:
-            self.duals = np.zeros(rows.targets.shape)
+            self.duals = zeros(rows.targets.shape)
             self.replicas = Replicas(problem, self._metric, self._parts, single)
             self.replicas.start(problem.null_weights(), None)
         else:
@@ -118,12 +121,12 @@ class Descent:
         # The rows left out have little curvature; that is why they are.
         self._metric.set_variance(curvature / self._rows.count)
         slack, travel = self.replicas.recentre(MOMENTUM if self._epochs > 1 else 0)
-        if self._epochs > 3:
+        if self._epochs > REB:
             self._metric.rebalance(disagreement, travel)
-        if self._epochs > 1:
+        if self._epochs > FULL:
             self._threshold = URGENCY_SHARE * 2 * disagreement / self._rows.count
         # The disagreement was measured before each row's update, so it lags by about an epoch.
-        rate = min(max(disagreement / self._disagreement, 0.15), 0.5) if self._disagreement else 1
+        rate = min(max(disagreement / self._disagreement, 0.17), 0.5) if self._disagreement else 1
         self._disagreement = disagreement
         return float(rate * disagreement + slack)
 
@@ -132,7 +135,7 @@ class Descent:
         due = dual.choose_rows(
             self._urgency, self._threshold, self._key, self._epochs, part, self._parts, order
         )
-        state = (self.duals, self._urgency, *self.replicas.of(part), self._parts)
+        state = (self.duals, self._urgency, *self.replicas.of(part))
         kernel = partial(dual.epoch, rows.examples, order, *state)
         return [kernel(*run) for run in rows.team.slices(0, due, 2 * rows.work / self._parts)]
 

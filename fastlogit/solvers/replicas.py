@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fastlogit.kernels import proximal
 from fastlogit.problem.problem import Problem
+from fastlogit.runtime.memory import zeros
 from fastlogit.runtime.types import Floats
 
 # Frequent words nearly add up to one another, so sparse columns get a kappa that grows more slowly
@@ -15,7 +16,6 @@ from fastlogit.runtime.types import Floats
 SPARSE_POWER, SPARSE_FLOOR = 0.4, 1 / 64
 # An unpenalised column is held at least as firmly as this many rows would hold it.
 UNPENALISED_ROWS = 60
-
 
 class Metric:
     """Chooses kappa so that the mean row has a given stiffness.
@@ -30,10 +30,9 @@ class Metric:
         self._n_rows, self._l2 = problem.rows.count, problem.penalty.typical_l2
         self._sparse = problem.rows.matrix.sparse
         self._shape = self._squares**SPARSE_POWER
-        self._kappas = np.zeros((2, self._used[-1] + 1))
-        self._stiffness = 0.5
+        self._stiffness = ST
         shares = problem.class_totals / problem.class_totals.sum()
-        self._variance = 0.4 * float((shares * (1 - shares)).mean())
+        self._variance = V0 * float((shares * (1 - shares)).mean())
 
     @property
     def fits_single_precision(self) -> bool:
@@ -45,12 +44,12 @@ class Metric:
 
     def rebalance(self, disagreement: float, travel: float) -> None:
         """Help whichever is behind: the rows, or the centre."""
-        if disagreement < 5 * travel:
+        if disagreement < LO * travel:
             self._stiffness = min(1.25 * self._stiffness, 8)
-        elif disagreement > 20 * travel:
+        elif disagreement > HI * travel:
             self._stiffness = max(0.8 * self._stiffness, 0.1)
 
-    def kappas(self) -> Floats:
+    def kappas(self, dtype: type) -> NDArray[Any]:
         """kappa by level, for penalised columns and then for unpenalised ones."""
         curvatures = self._variance * self._squares
         fit = partial(proximal.fit_weights, self._counts, curvatures, self._l2)
@@ -59,10 +58,10 @@ class Metric:
         if self._sparse:
             kappas *= SPARSE_FLOOR
             kappas = np.maximum(kappas, self._shape * fit(budget, self._shape, kappas))
-        self._kappas[0, self._used] = kappas
-        held = np.maximum(kappas, UNPENALISED_ROWS / self._n_rows * curvatures)
-        self._kappas[1, self._used] = np.maximum(held, 1e-30)
-        return self._kappas
+        held = UNPENALISED_ROWS / self._n_rows * curvatures + 1e-30
+        table: NDArray[Any] = np.zeros((2, self._used[-1] + 1), dtype)
+        table[:, self._used] = kappas, held
+        return table
 
 
 class Replicas:
@@ -72,12 +71,13 @@ class Replicas:
         dtype = np.float32 if self.single else np.float64
         n_columns, n_scores = shape = problem.rows.shape
         if problem.rows.matrix.sparse:
-            slots = np.empty((count, n_columns, n_scores + 1), dtype)
+            slots = zeros((count, n_columns, n_scores + 1), dtype)
             self._weights, self._steps = slots[:, :, :-1], slots[:, :, -1]
         else:
-            self._weights = np.empty((count, *shape), dtype)
-            self._steps = np.empty((count, n_columns), dtype)
-        self._centre, self._average = np.empty((2, *shape), dtype)
+            self._weights = zeros((count, *shape), dtype)
+            self._steps = zeros((count, n_columns), dtype)
+        self._centre, self._average = zeros((2, *shape), dtype)
+        self._weights64 = zeros(shape)
 
     def start(self, centre: Floats, slopes: Floats | None) -> None:
         """Set the weights that duals with these slopes (None for zeros) imply around `centre`."""
@@ -85,7 +85,7 @@ class Replicas:
 
     def recentre(self, momentum: float) -> tuple[float, float]:
         """Return what the proximal term added to the duality gap, and twice its value."""
-        shares = self._each_column(proximal.recentre, momentum)
+        shares = self._each_column(proximal.recentre, self._kappas, momentum)
         return sum(share[0] for share in shares), sum(share[1] for share in shares)
 
     def of(self, part: int) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -94,10 +94,12 @@ class Replicas:
 
     def weights(self) -> Floats:
         """The average of the replicas after the last epoch."""
-        return self._average.astype(np.float64)
+        self._weights64[:] = self._average
+        return self._weights64
 
     def _each_column(self, kernel: Any, *arguments: Any) -> list[Any]:
         state = (self._weights, self._steps, self._centre, self._average)
-        metric = (self._l2, self._metric.levels, self._metric.kappas())
+        self._kappas = self._metric.kappas(self._centre.dtype.type)
+        metric = (self._l2, self._metric.levels, self._kappas)
         task = partial(kernel, *state, *metric, *arguments)
         return self._team.cover_evenly(task, len(self._l2), 2 * self._weights.size)
