@@ -9,7 +9,7 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 KERNELS = Path("fastlogit/kernels")
-BUILT_ONCE = ["cpu", "matrix"]
+BUILT_ONCE = ["cpu", "matrix", "penalty"]
 BUILT_PER_SET = sorted({path.stem for path in KERNELS.glob("*.pyx")} - set(BUILT_ONCE))
 SHARED_RUNTIME = "fastlogit.kernels.cython_runtime"
 

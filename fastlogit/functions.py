@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastlogit.kernels import elementwise
-from fastlogit.problem.targets import as_weights, check_finite
+from fastlogit.problem.vectors import as_weights, check_finite
 from fastlogit.runtime.types import Floats
 
 

@@ -5,15 +5,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastlogit.estimators.parameters import check_parameter
+from fastlogit.estimators.parameters import check_value
 from fastlogit.estimators.protocol import Estimator
 from fastlogit.exceptions import NotFittedError, for_sklearn_too
-from fastlogit.functions import logit
+from fastlogit.functions import log_sigmoid, logit, sigmoid
 from fastlogit.kernels import elementwise
 from fastlogit.problem.design import Design, as_design
 from fastlogit.problem.frames import check_names
-from fastlogit.problem.rows import multiply
-from fastlogit.problem.targets import as_labels, as_weights
+from fastlogit.problem.labels import as_target_array
+from fastlogit.problem.passes import multiply
+from fastlogit.problem.targets import Targets
+from fastlogit.problem.vectors import as_offsets, as_weights
 from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats
 
@@ -25,32 +27,45 @@ class LinearClassifier(Estimator):
     classes_: NDArray[Any]
     coef_: Floats
     intercept_: Floats
+    kind_: str  # "binary", "multinomial", "ovr" or "multilabel"
     n_features_in_: int
     feature_names_in_: NDArray[np.object_]
 
-    def decision_function(self, X: Any) -> Floats:
-        """The log-odds of `classes_[1]` for each row."""
-        return self._scores(X)[:, 0]
+    def decision_function(self, X: Any, offset: ArrayLike | None = None) -> Floats:
+        """The raw scores: the log-odds of `classes_[1]`, or a column for each class."""
+        scores = self._scores(X, offset)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
 
-    def predict_proba(self, X: Any) -> Floats:
-        """The probability of each class in `classes_`, for each row."""
-        return self._probabilities(X, log=False)
+    def predict_proba(self, X: Any, offset: ArrayLike | None = None) -> Floats:
+        """The probability of each class or label in `classes_`, for each row."""
+        return probabilities(self._scores(X, offset), self.kind_, log=False)
 
-    def predict_log_proba(self, X: Any) -> Floats:
+    def predict_log_proba(self, X: Any, offset: ArrayLike | None = None) -> Floats:
         """The logarithm of `predict_proba`, accurate even where that rounds to 0."""
-        return self._probabilities(X, log=True)
+        return probabilities(self._scores(X, offset), self.kind_, log=True)
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        """`classes_[1]` where its probability is above `threshold`, and `classes_[0]` elsewhere."""
-        scores = self._scores(X)
-        check_parameter(self, "threshold")
-        cut = 0 if self.threshold == 0.5 else logit(self.threshold)
-        return self.classes_.take((scores[:, 0] > cut).view(np.uint8))
+    def predict(self, X: Any, offset: ArrayLike | None = None) -> NDArray[Any]:
+        """The likeliest class. For two classes or several labels, yes above `threshold`."""
+        scores = self._scores(X, offset)
+        self._check_threshold(scores.shape[1], self.kind_ == "multilabel")
+        chosen = decisions(scores, self.kind_, self.threshold)
+        return chosen if self.kind_ == "multilabel" else self.classes_.take(chosen)
 
-    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The accuracy of `predict`."""
-        predicted = self.predict(X)
-        right = predicted == as_labels(y, len(predicted))
+    def score(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+    ) -> float:
+        """The share of the rows that `predict` gets wholly right."""
+        predicted = self.predict(X, offset)
+        labels = as_target_array(y, len(predicted))
+        if labels.shape != predicted.shape:
+            raise ValueError(f"y has the shape {labels.shape}, but the predictions {predicted.shape}.")
+        if labels.dtype.kind == "f" and (labels != np.floor(labels)).any():
+            raise ValueError("Accuracy needs class labels in y, not probabilities or NaN.")
+        right = (predicted == labels).reshape(len(labels), -1).all(axis=1)
         return float(np.average(right, weights=as_weights(sample_weight, len(right))))
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -62,17 +77,20 @@ class LinearClassifier(Estimator):
         return Tags(
             estimator_type="classifier",
             target_tags=TargetTags(required=True),
-            classifier_tags=ClassifierTags(multi_class=False),
+            classifier_tags=ClassifierTags(multi_label=True),
             input_tags=InputTags(sparse=True),
         )
 
-    def _probabilities(self, X: Any, log: bool) -> Floats:
-        scores = self._scores(X)
-        out = np.empty((len(scores), 2))
-        elementwise.both_classes(scores, out, log)
-        return out
+    def _check_threshold(self, n_scores: int, multilabel: bool) -> None:
+        if self.threshold != 0.5:
+            check_value(type(self).__name__, "threshold", self.threshold)
+            if n_scores > 1 and not multilabel:
+                raise ValueError(
+                    f"threshold applies to two classes or to several labels, but there are "
+                    f"{n_scores} classes, of which the likeliest is predicted. Leave it at 0.5."
+                )
 
-    def _scores(self, X: Any) -> Floats:
+    def _scores(self, X: Any, offset: ArrayLike | None) -> Floats:
         name = type(self).__name__
         if not self.__sklearn_is_fitted__():
             raise for_sklearn_too(NotFittedError)(f"This {name} is not fitted yet; call fit first.")
@@ -89,15 +107,48 @@ class LinearClassifier(Estimator):
         if not elementwise.all_finite(scores):
             design.explain_non_finite()
         scores += self.intercept_
+        if offset is not None:
+            scores += as_offsets(offset, *scores.shape, shared=self.kind_ != "multinomial")
         return scores
 
-    def _keep_model(self, design: Design, classes: NDArray[Any], weights: Floats) -> None:
+    def _keep_model(self, design: Design, targets: Targets, weights: Floats) -> None:
         """Store weights that have a row for each feature, and one more if there is an intercept."""
         n_features = self.n_features_in_ = design.shape[1]
-        self.classes_ = classes
-        self.coef_ = weights[:n_features].T
+        self.classes_ = targets.classes.copy()
+        self.kind_ = kind_of(targets)
+        # A feature's coefficients lie together, as predicting wants them.
+        self.coef_ = np.array(weights[:n_features], order="C").T
         self.intercept_ = weights[n_features:].sum(axis=0)
         if design.names is None:
             vars(self).pop("feature_names_in_", None)
         else:
             self.feature_names_in_ = design.names
+
+
+def kind_of(targets: Targets) -> str:
+    if targets.separate:
+        return "multilabel" if targets.multilabel else "ovr"
+    return "binary" if targets.n_scores == 1 else "multinomial"
+
+
+def probabilities(scores: Floats, kind: str, log: bool) -> Floats:
+    """A column for each class or label."""
+    out: Floats
+    if kind == "binary":
+        out = np.empty((len(scores), 2))
+        elementwise.both_classes(scores, out, log)
+    elif kind == "multilabel":
+        out = log_sigmoid(scores) if log else sigmoid(scores)
+    else:
+        # Normalising each class's own probability in logarithms survives their all being tiny.
+        out = np.empty(scores.shape)
+        elementwise.softmax(log_sigmoid(scores) if kind == "ovr" else scores, out, log)
+    return out
+
+
+def decisions(scores: Floats, kind: str, threshold: float) -> NDArray[np.intp]:
+    """Each row's class, as an index; for several labels, a matrix of 0 and 1."""
+    if kind in ("multinomial", "ovr"):
+        return scores.argmax(axis=1)
+    above = (scores > (0 if threshold == 0.5 else logit(threshold))).astype(np.intp)
+    return above[:, 0] if kind == "binary" else above

@@ -6,7 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from fastlogit.estimators.protocol import Estimator
 from fastlogit.solvers.choice import SOLVERS
+
+Rule = tuple[Callable[[Any], bool], str]
 
 
 def _number(value: Any) -> bool:
@@ -25,12 +28,31 @@ def _seed(value: Any) -> bool:
     return value is None or _whole(value) or isinstance(value, np.random.RandomState | np.random.Generator)
 
 
-RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
+def _share(value: Any) -> bool:
+    return _number(value) and 0 <= value <= 1
+
+
+def _one_of(*names: str) -> Rule:
+    return lambda value: isinstance(value, str) and value in names, f"one of {names}"
+
+
+def _list_of(accepts: Callable[[Any], bool], values: Any) -> bool:
+    return np.ndim(values) == 1 and len(values) > 0 and all(map(accepts, values))
+
+
+RULES: dict[str, Rule] = {
+    "Cs": (
+        lambda v: (_whole(v) and v > 0) or _list_of(lambda C: _number(C) and C > 0, v),
+        "a number of values for the data to set, or a list of positive numbers",
+    ),
+    "l1_ratios": (lambda v: _list_of(_share, v), "a list of numbers from 0 to 1"),
+    "selection": _one_of("best", "1se"),
     "C": (lambda v: _number(v) and v > 0, "a positive number, or inf for no penalty"),
-    "l1_ratio": (lambda v: _number(v) and v == 0, "0, the L2 penalty"),
+    "l1_ratio": (_share, "a number from 0 (ridge) to 1 (lasso)"),
+    "multi_class": _one_of("multinomial", "ovr"),
     "fit_intercept": (_flag, "True or False"),
-    "threshold": (lambda v: _number(v) and 0 <= v <= 1, "a probability from 0 to 1"),
-    "solver": (lambda v: isinstance(v, str) and v in SOLVERS, f"one of {SOLVERS}"),
+    "threshold": (_share, "a probability from 0 to 1"),
+    "solver": _one_of(*SOLVERS),
     "tol": (lambda v: _number(v) and 0 <= v < 1, "a relative gap, from 0 to below 1"),
     "max_iter": (lambda v: _whole(v) and v > 0, "a positive integer"),
     "warm_start": (_flag, "True or False"),
@@ -40,20 +62,17 @@ RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
 }
 
 
-def check_parameter(estimator: object, name: str) -> None:
+def check_value(owner: str, name: str, value: Any) -> None:
     accepts, wanted = RULES[name]
-    value = getattr(estimator, name)
     if not accepts(value):
-        raise ValueError(
-            f"The {name!r} parameter of {type(estimator).__name__} must be {wanted}. "
-            f"Got {value!r} instead."
-        )
+        raise ValueError(f"The {name!r} parameter of {owner} must be {wanted}. Got {value!r} instead.")
 
 
-def check_parameters(estimator: object) -> None:
-    for name in RULES:
-        if name in vars(estimator):
-            check_parameter(estimator, name)
+def check_parameters(estimator: Estimator) -> None:
+    for name, default in estimator._defaults().items():
+        value = getattr(estimator, name)
+        if value is not default and name in RULES:
+            check_value(type(estimator).__name__, name, value)
 
 
 def as_seed(random_state: Any) -> int:

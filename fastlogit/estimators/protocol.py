@@ -12,19 +12,19 @@ _NOT_METADATA = {"self", "X", "y"}
 _ROUTED_METHODS = ("fit", "predict", "predict_proba", "predict_log_proba", "decision_function", "score")
 
 
-@cache
-def _defaults(kind: type) -> dict[str, Any]:
-    return {name: p.default for name, p in inspect.signature(kind).parameters.items()}
-
-
 class Estimator:
     """Parameters are the arguments of `__init__`, stored untouched under their own names."""
 
+    @classmethod
+    @cache
+    def _defaults(cls) -> dict[str, Any]:
+        return {name: p.default for name, p in inspect.signature(cls).parameters.items()}
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _defaults(type(self))}
+        return {name: getattr(self, name) for name in self._defaults()}
 
     def set_params(self, **params: Any) -> Self:
-        known = _defaults(type(self))
+        known = self._defaults()
         for name in params.keys() - known.keys():
             raise ValueError(
                 f"Invalid parameter {name!r} for estimator {type(self).__name__}. "
@@ -36,7 +36,7 @@ class Estimator:
     def __repr__(self) -> str:
         changed = [
             f"{name}={getattr(self, name)!r}"
-            for name, default in _defaults(type(self)).items()
+            for name, default in self._defaults().items()
             if repr(getattr(self, name)) != repr(default)
         ]
         return f"{type(self).__name__}({', '.join(changed)})"
@@ -61,6 +61,22 @@ class Estimator:
     def set_score_request(self, **requests: bool | str | None) -> Self:
         """Ask for metadata in `score`."""
         return self._request("score", requests)
+
+    def set_predict_request(self, **requests: bool | str | None) -> Self:
+        """Ask for metadata in `predict`."""
+        return self._request("predict", requests)
+
+    def set_predict_proba_request(self, **requests: bool | str | None) -> Self:
+        """Ask for metadata in `predict_proba`."""
+        return self._request("predict_proba", requests)
+
+    def set_predict_log_proba_request(self, **requests: bool | str | None) -> Self:
+        """Ask for metadata in `predict_log_proba`."""
+        return self._request("predict_log_proba", requests)
+
+    def set_decision_function_request(self, **requests: bool | str | None) -> Self:
+        """Ask for metadata in `decision_function`."""
+        return self._request("decision_function", requests)
 
     def _metadata_of(self, method: str) -> list[str]:
         parameters = inspect.signature(getattr(self, method)).parameters

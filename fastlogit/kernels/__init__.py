@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from fastlogit.kernels import cpu
 
 __all__ = [
-    "AVAILABLE_SETS", "INSTRUCTION_SET", "columns", "dual", "elementwise", "gram", "passes",
-    "proximal",
+    "AVAILABLE_SETS", "INSTRUCTION_SET", "columns", "dual", "elementwise", "extract", "gram",
+    "passes", "proximal", "quadratic",
 ]
 
 AVAILABLE_SETS = [name for name in cpu.instruction_sets() if find_spec(f"{__name__}.passes_{name}")]
@@ -23,7 +23,9 @@ if INSTRUCTION_SET not in AVAILABLE_SETS:
     )
 
 if TYPE_CHECKING:
-    from fastlogit.kernels import columns, dual, elementwise, gram, passes, proximal
+    from fastlogit.kernels import (
+        columns, dual, elementwise, extract, gram, passes, proximal, quadratic
+    )
 else:
     for _name in __all__[2:]:
         globals()[_name] = import_module(f"{__name__}.{_name}_{INSTRUCTION_SET}")

@@ -3,13 +3,21 @@
 from libc.math cimport INFINITY, fabs, sqrt
 
 from fastlogit.kernels cimport vectors
+from fastlogit.kernels.penalty cimport (
+    Column, Gap, Penalty, add_to_gap, best_shift, column_of, steepest
+)
 
 
 def inner(const double[:, ::1] a, const double[:, ::1] b):
     return vectors.dot(&a[0, 0], &b[0, 0], a.shape[0] * a.shape[1])
 
 
-def ridge(const double[:, ::1] weights, const double[::1] l2, double[:, ::1] gradient):
+def add_multiple(double[:, ::1] out, double scale, const double[:, ::1] x):
+    with nogil:
+        vectors.axpy(&out[0, 0], scale, &x[0, 0], x.shape[0] * x.shape[1])
+
+
+def ridge(const double[:, ::1] weights, Penalty penalty, double[:, ::1] gradient):
     """Return the L2 penalty, and add its gradient to `gradient` unless that is None."""
     cdef Py_ssize_t j, k
     cdef double value = 0
@@ -17,40 +25,84 @@ def ridge(const double[:, ::1] weights, const double[::1] l2, double[:, ::1] gra
     with nogil:
         for j in range(weights.shape[0]):
             for k in range(weights.shape[1]):
-                value += l2[j] * weights[j, k] * weights[j, k]
+                value += penalty.l2[j] * weights[j, k] * weights[j, k]
                 if differentiate:
-                    gradient[j, k] += l2[j] * weights[j, k]
+                    gradient[j, k] += penalty.l2[j] * weights[j, k]
     return 0.5 * value
 
 
-def penalty_gap(
-    const double[:, ::1] weights, const double[:, ::1] slopes, const double[::1] l2,
-    const double[::1] squares, const double[:, ::1] noise, Py_ssize_t start, Py_ssize_t stop,
-):
-    """Return the penalty, its part of the duality gap, and the sum of |weight| * column norm.
+def lasso(const double[:, ::1] weights, Penalty penalty):
+    """The L1 penalty."""
+    cdef Py_ssize_t j, k
+    cdef double value = 0
+    with nogil:
+        for j in range(0 if penalty.smooth else weights.shape[0]):
+            for k in range(weights.shape[1]):
+                value += penalty.limits[0, j] * fabs(weights[j, k])
+    return value
 
-    That part is g(w) + g*(-slope) + w * slope for each weight's penalty g. `noise` bounds the
-    slopes' rounding errors in the last len(noise) columns; a slope within it of ideal is ideal.
+
+def settle(double[:, ::1] weights, Penalty penalty):
+    """Clip the weights to their bounds, and give each column the common shift of its classes that
+    the penalty likes best. No such shift changes a probability."""
+    cdef Py_ssize_t j, k, width = weights.shape[1]
+    cdef Column column
+    cdef double shift
+    with nogil:
+        for j in range(weights.shape[0] if width > 1 or penalty.bounded else 0):
+            column = column_of(penalty, j)
+            shift = best_shift(column, &weights[j, 0], width)
+            for k in range(width):
+                weights[j, k] = min(max(weights[j, k] - shift, column.lower), column.upper)
+
+
+def penalty_gap(
+    const double[:, ::1] weights, const double[:, ::1] slopes, Penalty penalty,
+    const double[::1] squares, const double[:, ::1] noise, double scale, Py_ssize_t start,
+    Py_ssize_t stop,
+):
+    """Return the columns' Gap for `scale` times the slopes, and the sum of |weight| * column norm.
+
+    `noise` bounds the slopes' rounding errors in the last len(noise) columns. A slope that is within
+    it of the one that makes its weight optimal is taken to be that one.
     """
     cdef Py_ssize_t j, k, noisy = weights.shape[0] - noise.shape[0]
-    cdef double w, error, value = 0, gap = 0, reach = 0, errors, sizes
+    cdef double slope, error, reach = 0, sizes
+    cdef Gap gap = Gap(0, 0, 0, 0)
+    cdef Column column
     with nogil:
         for j in range(start, stop):
-            errors = sizes = 0
+            column, sizes = column_of(penalty, j), 0
             for k in range(weights.shape[1]):
-                w = weights[j, k]
-                error = fabs(slopes[j, k] + l2[j] * w)
+                slope = slopes[j, k]
                 if j >= noisy:
-                    error = 0 if error <= noise[j - noisy, k] else error
-                if error != 0 and l2[j] == 0:
-                    gap = INFINITY
-                errors += error * error
-                sizes += fabs(w)
-                value += l2[j] * w * w
-            if l2[j] > 0:
-                gap += errors / l2[j]
+                    error = steepest(column, weights[j, k], slope + column.l2 * weights[j, k])
+                    slope -= error if fabs(error) <= noise[j - noisy, k] else 0.0
+                add_to_gap(&gap, column, weights[j, k], scale * slope)
+                sizes += fabs(weights[j, k])
             reach += sizes * sqrt(squares[j])
-    return 0.5 * value, 0.5 * gap, reach
+    return gap, reach
+
+
+def pressures(
+    const double[:, ::1] weights, const double[:, ::1] slopes, Penalty penalty, double[::1] out,
+    Py_ssize_t start, Py_ssize_t stop,
+):
+    """Write how hard each column's slopes push its weights off 0, as a share of what that takes.
+
+    It is infinite for a column that is off 0 already, or that has no L1 penalty.
+    """
+    cdef Py_ssize_t j, k
+    cdef Column column
+    cdef double push
+    with nogil:
+        for j in range(start, stop):
+            column, push = column_of(penalty, j), 0
+            for k in range(weights.shape[1]):
+                push = max(push, -slopes[j, k] if column.upper > 0 else 0.0)
+                push = max(push, slopes[j, k] if column.lower < 0 else 0.0)
+                push = INFINITY if weights[j, k] != 0 else push
+            out[j] = push / column.l1 if column.l1 > 0 else INFINITY
 
 
 def survey(const double[:, ::1] moments, double count, double share, double[::1] squares):

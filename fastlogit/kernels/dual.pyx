@@ -1,17 +1,18 @@
 """One epoch of dual coordinate descent on one replica. solvers/dual.py states the method."""
 
 from libc.math cimport fabs
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int64_t, uint64_t
 
-from fastlogit.kernels.matrix cimport BLOCK_ROWS, Block, Examples
+from fastlogit.kernels.matrix cimport BLOCK_ROWS, Block, Examples, Scratch
 from fastlogit.kernels.rows cimport (
-    fill, prefetch_extent, prefetch_row, prefetch_slots, row_axpy, row_columns
+    fill, prefetch_extent, prefetch_lines, prefetch_row, row_axpy, row_columns
 )
-from fastlogit.kernels.scalar cimport at_least, log_normal, sigmoid
-from fastlogit.kernels.simd cimport (
-    add_product, lanes, load, prefetch, real, store, total, vec, zeros
-)
-from fastlogit.kernels.vectors cimport add_up
+from fastlogit.kernels.scalar cimport at_least, at_most, exp_negative, log_normal, sigmoid
+from fastlogit.kernels.scoring cimport binary_score, class_scores
+from fastlogit.kernels.simd cimport VECTOR_BYTES, prefetch, real
+from fastlogit.kernels.vectors cimport add_up, dot, scatter, sum_into
+
+REGISTER_BYTES = VECTOR_BYTES
 
 cdef enum:
     # A row that looks settled may not be, so it is visited at least this often.
@@ -47,52 +48,26 @@ def choose_rows(
     return due
 
 
-cdef inline double sparse_score(
-    real* x, const int32_t* columns, Py_ssize_t n, const real* slots, bint far, double* stiffness
+cdef inline Py_ssize_t prefetch_lead(Block block) noexcept nogil:
+    """How many rows ahead the next block ends."""
+    cdef Py_ssize_t usual = block.capacity * block.matrix.n_rows // (block.matrix.n_entries + 1)
+    return min(block.max_rows, usual) + 2
+
+
+cdef inline void look_ahead(
+    Block block, Examples examples, const int64_t* order, const double* duals, Py_ssize_t position,
+    Py_ssize_t stop,
 ) noexcept nogil:
-    """Return x . weights, write the sum of steps * x**2, and leave steps * x in place of x.
-
-    A slot is a column's weight followed by its step, so that one cache miss brings both.
-    """
-    cdef Py_ssize_t k = 0
-    cdef const real* slot
-    cdef real z[4]
-    cdef real q[4]
-    cdef real value, scaled
-    cdef int lane
-    for lane in range(4):
-        z[lane] = q[lane] = 0
-    while k < n:
-        if far:
-            prefetch_slots(slots, 2, columns + k)
-        for lane in range(4):
-            slot, value = slots + 2 * <Py_ssize_t> columns[k + lane], x[k + lane]
-            scaled = slot[1] * value
-            z[lane] += slot[0] * value
-            q[lane] += scaled * value
-            x[k + lane] = scaled
-        k += 4
-    stiffness[0] = (q[0] + q[1]) + (q[2] + q[3])
-    return (z[0] + z[1]) + (z[2] + z[3])
-
-
-cdef inline double dense_score(
-    real* x, Py_ssize_t n, const real* weights, const real* steps, double* stiffness
-) noexcept nogil:
-    """The same for a dense row, with the weights and the steps each in a run of their own."""
-    cdef int step = lanes(x), part
-    cdef vec z = zeros(), q = zeros()
-    cdef real scaled[16]
-    cdef Py_ssize_t k = 0
-    while k < n:
-        part = min(n - k, step)
-        z = add_product(z, x + k, weights + k, part)
-        store(&scaled[0], add_product(zeros(), x + k, steps + k, part), step)
-        q = add_product(q, x + k, &scaled[0], part)
-        store(x + k, load(&scaled[0], step), part)
-        k += step
-    stiffness[0] = total(q, x)
-    return total(z, x)
+    cdef Py_ssize_t row, k, width = examples.n_scores
+    if position + 8 < stop:
+        prefetch_extent(block, order[position + 8])
+    if position < stop:
+        row = order[position]
+        prefetch_row(block, row)
+        prefetch(&examples.costs[row])
+        for k in range(0, min(width, 64), 8):
+            prefetch(duals + row * width + k)
+            prefetch(&examples.targets[row, k])
 
 
 cdef inline double solve_row(double t, double old, double score, double q) noexcept nogil:
@@ -122,20 +97,21 @@ cdef inline double solve_row(double t, double old, double score, double q) noexc
     return p
 
 
-def epoch(
+def binary_epoch(
     Examples examples, const int64_t[::1] order, double[:, ::1] duals, float[::1] urgency,
-    real[:, :] weights, const real[:] steps, Py_ssize_t start, Py_ssize_t stop,
+    real[:, :] weights, const real[:] steps, const real[:, ::1] limits, bint bounded,
+    Py_ssize_t start, Py_ssize_t stop,
 ):
     """Update the duals of rows order[start:stop], their urgency, and this replica's weights.
 
-    Returns two sums over those rows: how far each dual was from agreeing with its score, in units
-    of the objective, and the cost times p (1 - p).
+    `limits`, None for a plain L2 penalty, is described in scoring.pxd. Returns two sums over those
+    rows: how far each dual was from agreeing with its score, in units of the objective, and the
+    cost times p (1 - p).
     """
     cdef Block block = Block(examples.matrix)
     cdef Py_ssize_t i, row, rows, stride = weights.strides[0] // sizeof(real)
-    cdef Py_ssize_t lead = 2 + min(
-        block.max_rows, block.capacity * examples.matrix.n_rows // (examples.matrix.n_entries + 1)
-    )
+    cdef Py_ssize_t lead = prefetch_lead(block)
+    cdef const real* limit_table = &limits[0, 0] if limits is not None else NULL
     # A row is turned by `sign` so that p is its less likely class's, and stays accurate near 0.
     cdef double sign[BLOCK_ROWS]
     cdef double target[BLOCK_ROWS]
@@ -145,7 +121,6 @@ def epoch(
     cdef double costs[BLOCK_ROWS]
     cdef double scores[BLOCK_ROWS]
     cdef double q, y, drift, disagreement = 0, curvature = 0
-    cdef real* x
     with nogil:
         while start < stop:
             rows = fill(block, <real*> block.values, &order[0], start, stop)
@@ -159,19 +134,8 @@ def epoch(
                 old[i] = target[i] + sign[i] * old[i]
                 logits[i] = log_normal(at_least(old[i], 1e-30) / at_least(1 - old[i], 1e-16), 0)
             for i in range(rows):
-                if start + i + lead + 8 < stop:
-                    prefetch_extent(block, order[start + i + lead + 8])
-                if start + i + lead < stop:
-                    row = order[start + i + lead]
-                    prefetch_row(block, row)
-                    prefetch(&duals[row, 0])
-                    prefetch(&examples.targets[row, 0])
-                    prefetch(&examples.costs[row])
-                x = <real*> block.values + block.start[i]
-                if block.columns:
-                    y = sparse_score(x, row_columns(block, i), block.length[i], &weights[0, 0], block.far, &q)
-                else:
-                    y = dense_score(x, block.length[i], &weights[0, 0], &steps[0], &q)
+                look_ahead(block, examples, &order[0], &duals[0, 0], start + i + lead, stop)
+                y = binary_score(block, i, &weights[0, 0], &steps[0], limit_table, bounded, &q)
                 if examples.has_offsets:
                     y += examples.offsets[order[start + i], 0]
                 scores[i] = sign[i] * y
@@ -189,5 +153,105 @@ def epoch(
                 row = order[start + i]
                 duals[row, 0] = sign[i] * (new[i] - target[i])
                 urgency[row] = <float> (old[i] + drift * costs[i])
+            start += rows
+    return disagreement, curvature
+
+
+cdef inline double solve_classes(
+    const double* old, const double* scores, const double* q, Py_ssize_t width, Py_ssize_t padded,
+    double* p, double* scratch,
+) noexcept nogil:
+    """Move p from `old` toward where log p - scores + q (p - old) is the same for every class.
+
+    Newton's method: the Jacobian in the logits, I + q (diag p - p p'), inverts in O(width).
+    The arrays are padded with classes of probability 0. Returns the row's disagreement.
+    """
+    cdef double* error = scratch
+    cdef double* move = scratch + padded
+    cdef double* term = scratch + 2 * padded
+    cdef double* moved = scratch + 3 * padded
+    cdef double mean, scale, disagreement = 0
+    cdef Py_ssize_t k, attempt
+    for k in range(padded):
+        p[k] = at_least(old[k], 1e-30) if k < width else 0.0
+    for attempt in range(20):
+        for k in range(padded):
+            error[k] = scores[k] - log_normal(at_least(p[k], 1e-300), 0) - q[k] * (p[k] - old[k])
+            move[k] = 1 / (1 + q[k] * p[k])
+            term[k] = p[k] * move[k]
+        mean = dot(term, error, padded) / add_up(term, padded)
+        for k in range(padded):
+            error[k] -= mean
+            move[k] *= error[k]
+            moved[k] = p[k] * exp_negative(at_most(move[k], 69) - 69) * 9.253781725587787e29
+            # Upward, a step in the logit overshoots. Let q p gain what a straight line gives it, + 1.
+            moved[k] = at_most(moved[k], p[k] * (1 + fabs(move[k])) + 1 / (1 + q[k]))
+        scale = 1 / add_up(moved, padded)
+        if attempt == 0:
+            for k in range(padded):
+                term[k] = fabs(error[k] * (1 + q[k] * p[k]) * (scale * moved[k] - p[k]))
+            disagreement = 0.5 * add_up(term, padded)
+        for k in range(padded):
+            term[k] = q[k] * fabs(scale * moved[k] - p[k] * (1 + move[k]))
+            p[k] = scale * moved[k]
+        if not add_up(term, padded) > 0.2:  # what the step's nonlinearity does to the scores
+            return disagreement
+    for k in range(padded):
+        p[k] = old[k]
+    return disagreement
+
+
+def softmax_epoch(
+    Examples examples, const int64_t[::1] order, double[:, ::1] duals, float[::1] urgency,
+    real[:, :] weights, const real[:] steps, const real[:, ::1] limits, bint bounded,
+    Py_ssize_t start, Py_ssize_t stop,
+):
+    """`binary_epoch` for several scores. Dense rows need weights padded to whole registers."""
+    cdef Block block = Block(examples.matrix)
+    cdef Py_ssize_t i, k, row, rows, width = examples.n_scores, padded = (width + 15) & -16
+    cdef Py_ssize_t stride = weights.strides[0] // sizeof(real), lead = prefetch_lead(block)
+    cdef Py_ssize_t step_stride = steps.strides[0] // sizeof(real)
+    cdef Py_ssize_t span = width if block.columns else stride
+    cdef Py_ssize_t classes = (width + VECTOR_BYTES // 8 - 1) & -(VECTOR_BYTES // 8)
+    cdef const real* limit_table = &limits[0, 0] if limits is not None else NULL
+    cdef Scratch scratch = Scratch(11 * padded + block.capacity)
+    cdef double* old = scratch.data + 4 * padded
+    cdef double* new = old + padded
+    cdef double* scores = new + padded
+    cdef double* q = scores + padded
+    cdef real* raw_scores = <real*> (q + padded)
+    cdef real* raw_q = <real*> (q + 2 * padded)
+    cdef real* change = <real*> (q + 3 * padded)
+    cdef real* scaled = <real*> (q + 4 * padded)
+    cdef const double* targets
+    cdef double* dual
+    cdef double cost, own, spread, disagreement = 0, curvature = 0
+    with nogil:
+        while start < stop:
+            rows = fill(block, <real*> block.values, &order[0], start, stop)
+            for i in range(rows):
+                look_ahead(block, examples, &order[0], &duals[0, 0], start + i + lead, stop)
+                class_scores(
+                    block, i, &weights[0, 0], stride, span, &steps[0], step_stride, limit_table,
+                    bounded, raw_scores, raw_q, scaled,
+                )
+                prefetch_lines(block, i + 1, &weights[0, 0], stride)
+                row = order[start + i]
+                cost, targets, dual = examples.costs[row], &examples.targets[row, 0], &duals[row, 0]
+                sum_into(old, targets, dual, width)
+                for k in range(classes):
+                    scores[k], q[k] = raw_scores[k], cost * raw_q[k]
+                if examples.has_offsets:
+                    sum_into(scores, scores, &examples.offsets[row, 0], width)
+                own = cost * solve_classes(old, scores, q, width, classes, new, scratch.data)
+                spread = 0.5 * cost * (1 - dot(new, new, classes))
+                for k in range(classes):
+                    change[k] = <real> (cost * (old[k] - new[k]))
+                for k in range(width):
+                    dual[k] = new[k] - targets[k]
+                scatter(change, span, &weights[0, 0], stride, row_columns(block, i), scaled, block.length[i])
+                disagreement += own
+                curvature += spread
+                urgency[row] = <float> (own + spread * disagreement / (curvature + 1e-300))
             start += rows
     return disagreement, curvature

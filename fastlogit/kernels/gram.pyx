@@ -7,12 +7,12 @@ A Gram matrix is square, its side padded to a multiple of 8, with only the upper
 """
 
 from libc.math cimport sqrt
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 
 import numpy as np
 
 from fastlogit.kernels.loss cimport variance
-from fastlogit.kernels.matrix cimport BLOCK_ROWS, Block, Examples
+from fastlogit.kernels.matrix cimport BLOCK_ROWS, Block, Examples, Scratch
 from fastlogit.kernels.rows cimport fill, prefetch_row, row_columns
 from fastlogit.kernels.simd cimport VECTOR_BYTES, add_scaled, lanes, load, store, vec, zeros
 from fastlogit.kernels.vectors cimport axpy, dot, gather
@@ -96,35 +96,86 @@ cdef inline void add_pairs(
 
 
 def add_gram(
-    Examples examples, const double[:, ::1] residuals, Py_ssize_t score, double[:, ::1] out,
-    Py_ssize_t start, Py_ssize_t stop,
+    Examples examples, const double[:, ::1] residuals, double[:, ::1] out, Py_ssize_t start,
+    Py_ssize_t stop,
 ):
-    """Add the Hessian in the weights of one score. For sparse rows, `fold` completes it."""
+    """Add the rows' outer products: with one score, the Hessian; with more, its coupling terms.
+
+    `fold` completes the sum for sparse rows, and then `couple_classes` for several scores.
+    """
     cdef Block block = Block(examples.matrix, tall=True)
-    cdef Py_ssize_t i, k, rows, side = out.shape[0]
+    cdef Py_ssize_t i, k, n, row, rows, side = out.shape[0], width = examples.n_scores
+    cdef Py_ssize_t longest = block.capacity * width + 8
+    cdef Scratch scratch = Scratch(0 if width == 1 else 2 * longest + width)
     cdef double* values = <double*> block.values
+    cdef double* panel = values if width == 1 else scratch.data
+    cdef int32_t* places = <int32_t*> (scratch.data + longest)
+    cdef double* p = scratch.data + 2 * longest
+    cdef Py_ssize_t pitch = block.pitch * width
+    cdef const int32_t* columns
+    cdef double* x
     cdef double h
     with nogil:
         while start < stop:
             rows = fill(block, values, NULL, start, stop)
             for i in range(rows):
-                if start + rows + i < stop:
-                    prefetch_row(block, start + rows + i)
-                h = examples.costs[start + i] * variance(
-                    residuals[start + i, score], examples.targets[start + i, score]
-                )
-                if block.columns:
-                    add_pairs(
-                        &out[0, 0], side, row_columns(block, i), values + block.start[i],
-                        block.length[i], h,
-                    )
+                row = start + i
+                if row + rows < stop:
+                    prefetch_row(block, row + rows)
+                columns, x, n = row_columns(block, i), values + block.start[i], block.length[i]
+                h = examples.costs[row]
+                if width == 1:
+                    h *= variance(residuals[row, 0], examples.targets[row, 0])
+                else:
+                    for k in range(width):
+                        p[k] = examples.targets[row, k] + residuals[row, k]
+                    spread(x, columns, n, p, width, panel + i * pitch, places)
+                    columns, x, n = (places if columns else NULL), panel + i * pitch, n * width
+                if columns:
+                    add_pairs(&out[0, 0], side, columns, x, n, h)
                 else:
                     h = sqrt(h)
-                    for k in range(block.start[i], block.start[i] + side):
-                        values[k] *= h
+                    for k in range(side):
+                        x[k] *= h
             if not block.columns:
-                rank_update(&out[0, 0], side, 0, values, block.pitch, rows, 1)
+                rank_update(&out[0, 0], side, 0, panel, pitch, rows, 1)
             start += rows
+
+
+cdef inline void spread(
+    const double* x, const int32_t* columns, Py_ssize_t n, const double* p, Py_ssize_t width,
+    double* out, int32_t* places,
+) noexcept nogil:
+    """The Kronecker product of a row and its probabilities, padded like a block's row."""
+    cdef Py_ssize_t j, k
+    for j in range(n):
+        for k in range(width):
+            out[j * width + k] = x[j] * p[k]
+        for k in range(width if columns else 0):
+            places[j * width + k] = <int32_t> (columns[j] * width + k)
+    for k in range(n * width, n * width + 4 if columns else 0):
+        out[k], places[k] = 0, 0
+
+
+def couple_classes(double[:, ::1] gram, Py_ssize_t n_columns, Py_ssize_t width):
+    """Turn the sum of (x p)(x p)' into the softmax Hessian, x x' (diag(p) - p p').
+
+    Each diagonal is taken as the sum of its row's other terms: subtracting would cancel.
+    """
+    cdef Py_ssize_t j, l, k, m, a, b
+    cdef double others
+    with nogil:
+        for j in range(n_columns):
+            for l in range(j, n_columns):
+                for k in range(width):
+                    others = 0
+                    for m in range(width):
+                        a, b = j * width + k, l * width + m
+                        others += gram[min(a, b), max(a, b)] if m != k else 0.0
+                    gram[j * width + k, l * width + k] = -others
+        for a in range(n_columns * width):
+            for b in range(a, n_columns * width):
+                gram[a, b] = -gram[a, b]
 
 
 def fold(double[:, ::1] gram):
@@ -149,7 +200,7 @@ def factor_panel(double[:, ::1] gram, const double[::1] diagonal, Py_ssize_t fir
         for i in range(first, last):
             for j in range(first, i):
                 above[j - first] = -gram[j, i]
-            gather(&gram[i, i], side - i, &gram[first, i], side, NULL, &above[0], i - first)
+            gather(&gram[i, i], side - i, &gram[first, i], side, NULL, &above[0], 1, i - first)
             scale = 1 / sqrt(gram[i, i]) if gram[i, i] > 1e-13 * diagonal[i] else 0.0
             for j in range(i, side):
                 gram[i, j] *= scale
@@ -172,11 +223,23 @@ def solve(const double[:, ::1] factor, double[::1] x):
             v[i] = (v[i] - dot(row + 1, v + i + 1, n - i - 1)) / row[0] if row[0] > 0 else 0.0
 
 
-def add_diagonal(double[:, ::1] gram, const double[::1] extra):
-    """Add to the diagonal, and return a copy of it."""
-    cdef double[::1] diagonal = np.empty(extra.shape[0])
-    cdef Py_ssize_t i
-    for i in range(extra.shape[0]):
-        gram[i, i] += extra[i]
-        diagonal[i] = gram[i, i]
+def add_diagonal(double[:, ::1] gram, const double[::1] extra, Py_ssize_t width):
+    """Add each of `extra` to `width` entries of the diagonal, and return a copy of that."""
+    cdef double[::1] diagonal = np.empty(extra.shape[0] * width)
+    cdef Py_ssize_t j, i
+    for j in range(extra.shape[0]):
+        for i in range(j * width, (j + 1) * width):
+            gram[i, i] += extra[j]
+            diagonal[i] = gram[i, i]
     return diagonal.base
+
+
+def submatrix(const double[:, ::1] gram, const int64_t[::1] subset):
+    """The Gram matrix of some rows and columns, given in ascending order."""
+    cdef Py_ssize_t i, j, n = subset.shape[0]
+    cdef double[:, ::1] out = np.zeros((padded_side(n, True),) * 2)
+    with nogil:
+        for i in range(n):
+            for j in range(i, n):
+                out[i, j] = gram[subset[i], subset[j]]
+    return out.base

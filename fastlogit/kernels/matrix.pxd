@@ -32,7 +32,7 @@ cdef class Matrix:
     cdef Storage storage
     cdef tuple arrays
     cdef readonly object selection, shift
-    cdef object shift_lookup
+    cdef object shift_lookup, cuts
     cdef readonly Py_ssize_t n_rows, n_columns, longest_row, n_entries
 
     cdef Matrix _copy(self)

@@ -108,16 +108,25 @@ cdef class Matrix:
     def split(self, Py_ssize_t parts):
         """The parts + 1 row numbers that cut the matrix into runs of equal work."""
         cdef Py_ssize_t row = 0, part, work = 0, per_row = CHUNK + self.storage.intercept
-        if not self.sparse:
-            return [self.n_rows * part // parts for part in range(parts + 1)]
         cdef double share = (self.n_entries + self.n_rows * CHUNK) / <double> parts
-        cuts = [0]
-        for part in range(1, parts):
-            while row < self.n_rows and work < part * share:
-                work += row_length(&self.storage, row) + per_row
-                row += 1
-            cuts.append(row)
-        return cuts + [self.n_rows]
+        if not self.sparse or parts == 1:
+            return [self.n_rows * part // parts for part in range(parts + 1)]
+        if self.cuts is None or len(self.cuts) != parts + 1:
+            cuts = [0]
+            for part in range(1, parts):
+                while row < self.n_rows and work < part * share:
+                    work += row_length(&self.storage, row) + per_row
+                    row += 1
+                cuts.append(row)
+            self.cuts = cuts + [self.n_rows]
+        return self.cuts
+
+    def entries_before(self, Py_ssize_t stop):
+        """How many entries sparse rows 0..stop store."""
+        cdef Py_ssize_t row, entries = 0
+        for row in range(stop):
+            entries += row_length(&self.storage, row)
+        return entries
 
     def repeats_columns(self, Py_ssize_t every):
         """Whether one of every `every` sparse rows stores some column twice."""

@@ -76,7 +76,7 @@ def moments(
         while start < stop:
             rows = fill(block, values, NULL, start, stop)
             if dense_size:
-                gather(sums, n, values, block.pitch, NULL, &row_weights[start], rows)
+                gather(sums, n, values, block.pitch, NULL, &row_weights[start], 1, rows)
             for i in range(rows):
                 if start + rows + i < stop:
                     prefetch_row(block, start + rows + i)
@@ -86,7 +86,7 @@ def moments(
                     continue
                 add_sparse_moments(block, i, row_weights[start + i], &out[0, 0])
             if dense_size:
-                gather(sums + n, n, values, block.pitch, NULL, &row_weights[start], rows)
+                gather(sums + n, n, values, block.pitch, NULL, &row_weights[start], 1, rows)
             start += rows
         for j in range(dense_size):
             out[j, 0] += sums[j]
@@ -103,7 +103,7 @@ def loss_and_gradient(
     variables. Returns the loss and, for duals, the sums of costs * duals * scores and of
     costs * |duals|.
     """
-    cdef Block block = Block(examples.matrix)
+    cdef Block block = Block(examples.matrix, tall=examples.n_scores > 1)
     cdef Py_ssize_t k, rows, width = examples.n_scores
     cdef Scratch scratch = Scratch(2 * BLOCK_ROWS * width)
     cdef double* z = scratch.data
@@ -136,7 +136,7 @@ def transposed_product(
     Py_ssize_t start, Py_ssize_t stop,
 ):
     """Add X.T @ (costs * residuals) to out, or the same sum of the terms' absolute values."""
-    cdef Block block = Block(examples.matrix)
+    cdef Block block = Block(examples.matrix, tall=examples.n_scores > 1)
     cdef Py_ssize_t k, rows, width = examples.n_scores
     cdef Scratch pulls = Scratch(BLOCK_ROWS * width)
     cdef double* values = <double*> block.values
@@ -158,7 +158,7 @@ def hessian_product(
     double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop,
 ):
     """Add the loss's Hessian, at the given residuals, times `direction` to out."""
-    cdef Block block = Block(examples.matrix)
+    cdef Block block = Block(examples.matrix, tall=examples.n_scores > 1)
     cdef Py_ssize_t rows, width = examples.n_scores
     cdef Scratch moves = Scratch(BLOCK_ROWS * width)
     with nogil:
@@ -180,7 +180,7 @@ def extrapolate(
 
     Returns how many probabilities the step cuts by half or more.
     """
-    cdef Block block = Block(examples.matrix)
+    cdef Block block = Block(examples.matrix, tall=examples.n_scores > 1)
     cdef Py_ssize_t i, k, top, rows, width = examples.n_scores, halved = 0
     cdef const double* r
     cdef const double* y
@@ -245,7 +245,7 @@ def variances(
     Examples examples, const double[:, ::1] residuals, double[::1] out, Py_ssize_t start,
     Py_ssize_t stop,
 ):
-    """Write each row's cost times its mean of p (1 - p)."""
+    """Write each row's cost times its p (1 - p), or half their sum over several scores."""
     cdef Py_ssize_t i, k, width = examples.n_scores
     cdef double running
     with nogil:
@@ -253,4 +253,4 @@ def variances(
             running = 0
             for k in range(width):
                 running += variance(residuals[i, k], examples.targets[i, k])
-            out[i] = examples.costs[i] * running / width
+            out[i] = examples.costs[i] * running * (1 if width == 1 else 0.5)

@@ -9,8 +9,13 @@ from libc.stdint cimport uint16_t
 
 import numpy as np
 
+from fastlogit.kernels.matrix cimport Scratch
+from fastlogit.kernels.penalty cimport (
+    Column, Gap, Penalty, add_to_gap, best_shift, column_of, l1_of, shrink
+)
 from fastlogit.kernels.scalar cimport from_bits, to_bits
 from fastlogit.kernels.simd cimport real
+from fastlogit.kernels.vectors cimport dot
 
 cdef enum:
     LEVELS = 4096  # a float64's exponent and first bit
@@ -58,67 +63,148 @@ def fit_weights(
     return high
 
 
-# The two kernels below share their first arguments. `kappas` has the proximal weights by level:
-# a row for penalised columns, then one for unpenalised ones. A stored step is the true one times
-# the number of replicas, which makes it safe for them all to update at once.
+# The two kernels below share their first arguments. A replica holds each weight as it is before
+# the L1 threshold and the bounds. Its step is the true one times the number of replicas, which
+# makes it safe for them all to update at once. `kappas` has the proximal weights by level: a row
+# for penalised columns, then one for unpenalised ones.
+
+cdef inline real kappa_of(
+    Penalty penalty, Py_ssize_t j, const uint16_t[::1] levels, const real[:, ::1] kappas
+) noexcept nogil:
+    return kappas[penalty.l2[j] == 0 and l1_of(penalty, j) == 0, levels[j]]
+
 
 def start(
     real[:, :, :] replicas, real[:, :] steps, real[:, ::1] centre, real[:, ::1] average,
-    const double[::1] l2, const uint16_t[::1] levels, const real[:, ::1] kappas,
+    Penalty penalty, const uint16_t[::1] levels, const real[:, ::1] kappas,
     const double[:, ::1] first_centre, const double[:, ::1] slopes, Py_ssize_t start,
     Py_ssize_t stop,
 ):
     """Set the weights that duals with these slopes (None for zeros) imply around a centre."""
     cdef Py_ssize_t j, k, r, count = replicas.shape[0]
     cdef bint has_slopes = slopes is not None
-    cdef double kappa, step, w
+    cdef double kappa, step, u
     with nogil:
         for j in range(start, stop):
-            kappa = kappas[l2[j] == 0, levels[j]]
-            step = 1 / (l2[j] + kappa)
+            kappa = kappa_of(penalty, j, levels, kappas)
+            step = 1 / (penalty.l2[j] + kappa)
             for k in range(replicas.shape[2]):
                 centre[j, k] = average[j, k] = <real> first_centre[j, k]
-                w = step * (kappa * centre[j, k] - (slopes[j, k] if has_slopes else 0))
+                u = step * (kappa * centre[j, k] - (slopes[j, k] if has_slopes else 0))
                 for r in range(count):
-                    replicas[r, j, k] = <real> w
+                    replicas[r, j, k] = <real> u
             for r in range(count):
                 steps[r, j] = <real> (count * step)
 
 
+cdef inline void merge(
+    real* u, Py_ssize_t apart, Py_ssize_t count, Py_ssize_t width, real* out
+) noexcept nogil:
+    cdef Py_ssize_t r, k
+    cdef real share = <real> 1 / count
+    for k in range(width):
+        out[k] = share * u[k]
+    for r in range(1, count):
+        for k in range(width):
+            out[k] += share * u[r * apart + k]
+
+
+cdef inline real advance_smooth(
+    real* u, Py_ssize_t width, real* centre, real* average, real old_hold, real hold, real momentum
+) noexcept nogil:
+    """Move one column with an L2 penalty alone, whose u are its weights; a hold is step * kappa.
+
+    Returns the squared distance of the weights from the old centre.
+    """
+    cdef Py_ssize_t k
+    cdef real w, away, ahead, distance = 0
+    for k in range(width):
+        w = u[k]
+        away, ahead = w - centre[k], momentum * (w - average[k])
+        centre[k], average[k] = w + ahead, w
+        u[k] = w + old_hold * away + hold * ahead
+        u[width + k] = away
+    return u[1] * u[1] if width == 1 else <real> dot(u + width, u + width, width)
+
+
+cdef inline real advance(
+    Column column, real* u, Py_ssize_t width, real* centre, real* average, real old_kappa,
+    real kappa, real momentum, Gap* gap,
+) noexcept nogil:
+    """The same for any penalty."""
+    cdef Py_ssize_t k
+    cdef double w, distance = 0, old_step = 1 / (column.l2 + old_kappa), shift
+    for k in range(width):
+        w = shrink(column, u[k], old_step)
+        u[k] = <real> (old_kappa * centre[k] - (column.l2 + old_kappa) * u[k])  # now the slope
+        if column.l1 > 0 or column.l2 > 0:
+            add_to_gap(gap, column, w, u[k])
+        distance += (w - centre[k]) * (w - centre[k])
+        centre[k], average[k] = <real> (w + momentum * (w - average[k])), <real> w
+    shift = best_shift(column, average, width)
+    for k in range(width):
+        centre[k], average[k] = <real> (centre[k] - shift), <real> (average[k] - shift)
+        u[k] = <real> ((kappa * centre[k] - u[k]) / (column.l2 + kappa))
+    return <real> distance
+
+
+cdef inline void recentre_columns(
+    real[:, :, :] replicas, real[:, :] steps, real[:, ::1] centre, real[:, ::1] average,
+    Penalty penalty, const uint16_t[::1] levels, const real[:, ::1] kappas,
+    const real[:, ::1] old_kappas, real momentum, Py_ssize_t start, Py_ssize_t stop,
+    Py_ssize_t width, real* u, Gap* gap, double* travel,
+) noexcept nogil:
+    cdef Py_ssize_t j, k, r, count = replicas.shape[0], apart = replicas.strides[0] // sizeof(real)
+    cdef real l2, old_kappa, kappa, step, distance
+    cdef double terms = 0, travelled = 0
+    for j in range(start, stop):
+        l2 = <real> penalty.l2[j]
+        old_kappa = kappa_of(penalty, j, levels, old_kappas)
+        kappa = kappa_of(penalty, j, levels, kappas)
+        step = <real> 1 / (l2 + kappa)
+        merge(&replicas[0, j, 0], apart, count, width, u)
+        if penalty.smooth:
+            distance = old_kappa * advance_smooth(
+                u, width, &centre[j, 0], &average[j, 0], step * old_kappa, step * kappa, momentum
+            )
+            terms += distance * old_kappa / (l2 if l2 > 0 else old_kappa)
+        else:
+            distance = old_kappa * advance(
+                column_of(penalty, j), u, width, &centre[j, 0], &average[j, 0], old_kappa, kappa,
+                momentum, gap,
+            )
+        travelled += distance
+        for r in range(count):
+            for k in range(width):
+                (&replicas[r, j, 0])[k] = u[k]
+            steps[r, j] = count * step
+    gap.terms += 0.5 * terms
+    travel[0] = travelled
+
+
 def recentre(
     real[:, :, :] replicas, real[:, :] steps, real[:, ::1] centre, real[:, ::1] average,
-    const double[::1] l2, const uint16_t[::1] levels, const real[:, ::1] kappas,
+    Penalty penalty, const uint16_t[::1] levels, const real[:, ::1] kappas,
     const real[:, ::1] old_kappas, real momentum, Py_ssize_t start, Py_ssize_t stop,
 ):
     """Average the replicas, move the centre, and restart the replicas under the new `kappas`.
 
-    Returns what the old proximal term adds to the duality gap, and twice its value.
+    Returns the columns' Gap, and twice the value of the old proximal term.
     """
-    cdef Py_ssize_t j, k, r, count = replicas.shape[0]
-    cdef real w, pull, away, strength, old_kappa, kappa, step, pulls, travels
-    cdef real share = <real> 1 / count
-    cdef double slack = 0, travel = 0
+    cdef Py_ssize_t width = replicas.shape[2]
+    cdef Scratch scratch = Scratch(2 * width)
+    cdef real in_registers[2]
+    cdef double travel
+    cdef Gap gap = Gap(0, 0, 0, 0)
     with nogil:
-        for j in range(start, stop):
-            strength = <real> l2[j]
-            old_kappa, kappa = old_kappas[strength == 0, levels[j]], kappas[strength == 0, levels[j]]
-            step = <real> 1 / (strength + kappa)
-            pulls = travels = 0
-            for k in range(replicas.shape[2]):
-                w = replicas[0, j, k]
-                for r in range(1, count):
-                    w += replicas[r, j, k]
-                w *= share
-                away = w - centre[j, k]
-                pull = old_kappa * away
-                pulls, travels = pulls + pull * pull, travels + pull * away
-                away = momentum * (w - average[j, k])
-                centre[j, k], average[j, k] = w + away, w
-                w += step * (pull + kappa * away)
-                for r in range(count):
-                    replicas[r, j, k] = w
-            slack += pulls / (strength if strength > 0 else old_kappa)
-            travel += travels
-            for r in range(count):
-                steps[r, j] = count * step
-    return 0.5 * slack, travel
+        if width == 1:  # a constant here, so the loops over the scores vanish
+            recentre_columns(
+                replicas, steps, centre, average, penalty, levels, kappas, old_kappas, momentum,
+                start, stop, 1, &in_registers[0], &gap, &travel,
+            )
+        else:
+            recentre_columns(
+                replicas, steps, centre, average, penalty, levels, kappas, old_kappas, momentum,
+                start, stop, width, <real*> scratch.data, &gap, &travel,
+            )
+    return gap, travel

@@ -169,6 +169,21 @@ cdef inline void prefetch_slots(
         prefetch(table + stride * columns[LOOKAHEAD + lane])
 
 
+cdef inline void prefetch_lines(
+    Block block, Py_ssize_t i, const real* table, Py_ssize_t stride
+) noexcept nogil:
+    """Ask for the start of the table's line for each entry of sparse row i, if there is one."""
+    cdef Py_ssize_t k, done, size = min(stride * <Py_ssize_t> sizeof(real), 256)
+    cdef const char* first
+    if not block.columns or i >= block.count:
+        return
+    for k in range(block.start[i], block.start[i] + block.length[i]):
+        first = <const char*> (table + stride * block.columns[k])
+        for done in range(0, size, 64):
+            prefetch(first + done)
+        prefetch(first + size - 1)
+
+
 cdef inline double row_dot(Block block, Py_ssize_t i, const double* weights) noexcept nogil:
     cdef const double* x = <const double*> block.values + block.start[i]
     cdef const int32_t* columns = row_columns(block, i)
@@ -230,9 +245,10 @@ cdef inline void multiply(
         if width == 1:
             scores[i] = row_dot(block, i, weights)
         else:
+            prefetch_lines(block, i + 1, weights, width)
             gather(
                 scores + i * width, width, weights, width, row_columns(block, i),
-                values + block.start[i], block.length[i],
+                values + block.start[i], 1, block.length[i],
             )
 
 
@@ -243,12 +259,17 @@ cdef inline void accumulate(
     cdef const double* values = <const double*> block.values
     cdef Py_ssize_t i
     if width == 1 and not block.columns:
-        gather(out, block.matrix.n_columns, values, block.pitch, NULL, factors, block.count)
+        gather(out, block.matrix.n_columns, values, block.pitch, NULL, factors, 1, block.count)
+        return
+    if not block.columns:
+        for i in range(block.matrix.n_columns):
+            gather(out + i * width, width, factors, width, NULL, values + i, block.pitch, block.count)
         return
     for i in range(block.count):
         if width == 1:
             row_axpy(block, i, factors[i], out, 1)
         else:
+            prefetch_lines(block, i + 1, out, width)
             scatter(
                 factors + i * width, width, out, width, row_columns(block, i),
                 values + block.start[i], block.length[i],

@@ -20,13 +20,18 @@
 typedef double vec __attribute__((vector_size(VECTOR_BYTES)));
 typedef double vec_f64 __attribute__((vector_size(VECTOR_BYTES)));
 typedef float vec_f32 __attribute__((vector_size(VECTOR_BYTES)));
+typedef long long vec_bits __attribute__((vector_size(VECTOR_BYTES)));
 #define LANE(v, S, k) ((vec_##S)(v))[k]
 #define ARITHMETIC(S, T)                                                                    \
     static inline vec splat_##S(T x) { return (vec)(x - (vec_##S){0}); }                    \
     static inline vec muladd_##S(vec a, vec b, vec c) {                                     \
         return (vec)((vec_##S)a * (vec_##S)b + (vec_##S)c);                                 \
     }                                                                                       \
-    static inline vec add_##S(vec a, vec b) { return (vec)((vec_##S)a + (vec_##S)b); }
+    static inline vec add_##S(vec a, vec b) { return (vec)((vec_##S)a + (vec_##S)b); }      \
+    static inline vec if_greater_##S(vec a, vec b, vec yes, vec no) {                       \
+        vec_bits greater = (vec_bits)((vec_##S)a > (vec_##S)b);                             \
+        return (vec)(((vec_bits)yes & greater) | ((vec_bits)no & ~greater));                \
+    }
 #else
 #define prefetch(address) ((void)0)
 #define prefetch_far(address) ((void)0)
@@ -37,7 +42,9 @@ typedef union { double f64[2]; float f32[4]; } vec;
 #define ARITHMETIC(S, T)                                                                    \
     static inline vec splat_##S(T x) EACH_LANE(S, T, x)                                     \
     static inline vec muladd_##S(vec a, vec b, vec c) EACH_LANE(S, T, a.S[k] * b.S[k] + c.S[k]) \
-    static inline vec add_##S(vec a, vec b) EACH_LANE(S, T, a.S[k] + b.S[k])
+    static inline vec add_##S(vec a, vec b) EACH_LANE(S, T, a.S[k] + b.S[k])                \
+    static inline vec if_greater_##S(vec a, vec b, vec yes, vec no)                         \
+        EACH_LANE(S, T, a.S[k] > b.S[k] ? yes.S[k] : no.S[k])
 #endif
 
 /* Loads and stores of the first n lanes, which touch no memory beyond them. */

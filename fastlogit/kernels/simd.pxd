@@ -18,6 +18,8 @@ cdef extern from "simd.h" nogil:
     vec add_f64(vec a, vec b)
     vec muladd_f32(vec a, vec b, vec c)
     vec muladd_f64(vec a, vec b, vec c)
+    vec if_greater_f32(vec a, vec b, vec yes, vec no)
+    vec if_greater_f64(vec a, vec b, vec yes, vec no)
     vec load_part_f32(const float* p, int n)
     vec load_part_f64(const double* p, int n)
     void store_part_f32(float* p, vec v, int n)
@@ -74,6 +76,27 @@ cdef inline vec add(vec a, vec b, const real* _like) noexcept nogil:
         return add_f32(a, b)
     else:
         return add_f64(a, b)
+
+
+cdef inline vec splat(real x) noexcept nogil:
+    if real is float:
+        return splat_f32(x)
+    else:
+        return splat_f64(x)
+
+
+cdef inline vec times(vec a, vec b, const real* _like) noexcept nogil:
+    if real is float:
+        return muladd_f32(a, b, zeros())
+    else:
+        return muladd_f64(a, b, zeros())
+
+
+cdef inline vec if_greater(vec a, vec b, vec yes, vec no, const real* _like) noexcept nogil:
+    if real is float:
+        return if_greater_f32(a, b, yes, no)
+    else:
+        return if_greater_f64(a, b, yes, no)
 
 
 cdef inline double total(vec v, const real* _like) noexcept nogil:

@@ -45,6 +45,15 @@ cdef inline void axpy(real* out, real scale, const real* x, Py_ssize_t n) noexce
         store(out + k, add_scaled(load(out + k, n - k), scale, load(x + k, n - k)), n - k)
 
 
+cdef inline void sum_into(double* out, const double* a, const double* b, Py_ssize_t n) noexcept nogil:
+    cdef int step = lanes(a), part
+    cdef Py_ssize_t k = 0
+    while k < n:
+        part = min(n - k, step)
+        store(out + k, add(load(a + k, part), load(b + k, part), a), part)
+        k += step
+
+
 # gather and scatter visit `count` lines of a table: line k starts at `stride * index[k]`, or at
 # `stride * k` without an index. They take up to four registers of every line at a time.
 
@@ -54,7 +63,7 @@ cdef inline Py_ssize_t line(const int32_t* index, Py_ssize_t k, Py_ssize_t strid
 
 cdef inline void _gather(
     real* out, const real* table, Py_ssize_t stride, const int32_t* index, const real* scales,
-    Py_ssize_t count, int registers, int last,
+    Py_ssize_t skip, Py_ssize_t count, int registers, int last,
 ) noexcept nogil:
     cdef int step = lanes(out), r, n
     cdef vec even[4]
@@ -72,8 +81,8 @@ cdef inline void _gather(
         first, second = table + line(index, k, stride), table + line(index, k + 1, stride)
         for r in range(registers):
             n = last if r == registers - 1 else step
-            even[r] = add_scaled(even[r], scales[k], load(first + r * step, n))
-            odd[r] = add_scaled(odd[r], scales[k + 1], load(second + r * step, n))
+            even[r] = add_scaled(even[r], scales[k * skip], load(first + r * step, n))
+            odd[r] = add_scaled(odd[r], scales[(k + 1) * skip], load(second + r * step, n))
         k += 2
     for r in range(registers):
         store(out + r * step, add(even[r], odd[r], out), last if r == registers - 1 else step)
@@ -81,21 +90,21 @@ cdef inline void _gather(
 
 cdef inline void gather(
     real* out, Py_ssize_t width, const real* table, Py_ssize_t stride, const int32_t* index,
-    const real* scales, Py_ssize_t count,
+    const real* scales, Py_ssize_t skip, Py_ssize_t count,
 ) noexcept nogil:
-    """out[:width] += sum over k of scales[k] * line k."""
+    """out[:width] += sum over k of scales[k * skip] * line k."""
     cdef int step = lanes(out)
     while width > 4 * step:
-        _gather(out, table, stride, index, scales, count, 4, step)
+        _gather(out, table, stride, index, scales, skip, count, 4, step)
         out, table, width = out + 4 * step, table + 4 * step, width - 4 * step
     if width > 3 * step:
-        _gather(out, table, stride, index, scales, count, 4, width - 3 * step)
+        _gather(out, table, stride, index, scales, skip, count, 4, width - 3 * step)
     elif width > 2 * step:
-        _gather(out, table, stride, index, scales, count, 3, width - 2 * step)
+        _gather(out, table, stride, index, scales, skip, count, 3, width - 2 * step)
     elif width > step:
-        _gather(out, table, stride, index, scales, count, 2, width - step)
+        _gather(out, table, stride, index, scales, skip, count, 2, width - step)
     else:
-        _gather(out, table, stride, index, scales, count, 1, width)
+        _gather(out, table, stride, index, scales, skip, count, 1, width)
 
 
 cdef inline void _scatter(

@@ -29,9 +29,17 @@ class Design:
     indices: NDArray[Any] | None = None
     indptr: NDArray[Any] | None = None
     names: NDArray[np.object_] | None = None
+    _sound: bool = False
 
     def matrix(self, intercept: bool) -> Matrix:
         return Matrix(self.values, self.indices, self.indptr, self.shape[1], intercept)
+
+    def take(self, rows: NDArray[np.int64]) -> Any:
+        """A copy of some rows, as a NumPy or SciPy array."""
+        return self.values[rows] if self.indices is None else self._as_scipy()[rows]
+
+    def _as_scipy(self) -> Any:
+        return sp.csr_array((self.values, self.indices, self.indptr), self.shape)
 
     def column(self, j: int) -> str:
         """How a message refers to column j."""
@@ -43,7 +51,7 @@ class Design:
         if self.indices is None or not self.matrix(False).repeats_columns(every):
             return self
         self._check_indices()
-        summed = sp.csr_array((self.values, self.indices, self.indptr), self.shape, copy=True)
+        summed = self._as_scipy().copy()
         summed.sum_duplicates()
         return Design(self.shape, summed.data, summed.indices, summed.indptr, self.names)
 
@@ -58,12 +66,15 @@ class Design:
 
     def check_values(self) -> None:
         """Raise if X has a bad index, a NaN or an infinity."""
+        if self._sound:
+            return
         self._check_indices()
         finite = np.isfinite(self.values)
         if not finite.all():
             row, column, value = self._locate(int(finite.argmin()))
             what = "NaN" if np.isnan(value) else "infinity"
             raise ValueError(f"X contains {what} in row {row}, {self.column(column)}.")
+        self._sound = True
 
     def _check_indices(self) -> None:
         if self.indices is not None:

@@ -35,6 +35,13 @@ def frame_to_array(X: Any) -> tuple[Any, Names]:
     return X.to_numpy(), names
 
 
+def take_rows(frame: Any, rows: NDArray[np.int64]) -> Any:
+    """Some rows of a frame, as a frame of the same library."""
+    import narwhals.stable.v2 as nw
+
+    return nw.from_native(frame, eager_only=True)[rows].to_native()
+
+
 def _refuse_times(columns: list[Any]) -> None:
     if columns:
         raise ValueError(f"X holds dates or durations in {columns}. Convert them to numbers first.")

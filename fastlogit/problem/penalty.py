@@ -1,23 +1,91 @@
-"""The penalty on the weights."""
+"""The penalty and the bounds: as the user gives them, and as the solvers see them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from fastlogit.kernels import penalty as kernel
+from fastlogit.problem.design import Design
 from fastlogit.runtime.memory import zeros
 from fastlogit.runtime.types import Floats, Indices
 
-
-@dataclass
-class Penalty:
-    """sum_j l2[j] / 2 * w_j**2, with an entry for every column; the intercept's is 0."""
-
-    l2: Floats
-    typical_l2: float
-    free: Indices  # the features, the intercept aside, that nothing holds back
+NO_COLUMNS: Indices = np.zeros(0, np.int64)
 
 
-def ridge_penalty(strength: float, n_features: int, intercept: bool) -> Penalty:
-    l2 = zeros((n_features + intercept,))
-    l2[:n_features] = strength
-    return Penalty(l2, strength, np.arange(0 if strength else n_features, dtype=np.int64))
+@dataclass(frozen=True)
+class PenaltyShape:
+    """Everything about the penalty but its overall strength."""
+
+    n_features: int
+    l1_ratio: float = 0.0
+    factors: Floats | None = None
+    bounds: Floats | None = None  # a row of lower bounds and a row of upper ones
+
+    def select(self, features: Indices) -> "PenaltyShape":
+        factors = None if self.factors is None else self.factors[features]
+        bounds = None if self.bounds is None else self.bounds[:, features]
+        return replace(self, n_features=len(features), factors=factors, bounds=bounds)
+
+
+class Penalty(kernel.Penalty):
+    """sum_j l1_j |w_j| + l2_j w_j**2 / 2, within bounds. The intercept's column has none of them."""
+
+    def __init__(self, shape: PenaltyShape, strength: float, intercept: bool) -> None:
+        self.shape, self.strength = shape, strength
+        n = shape.n_features
+        strengths = strength if shape.factors is None else strength * shape.factors
+        self.l2 = zeros((n + intercept,))
+        self.l2[:n] = (1 - shape.l1_ratio) * strengths
+        self.has_l1 = shape.l1_ratio * strength > 0
+        self.limits: Floats | None = None  # rows of l1 and, if there are any, of the bounds
+        if self.has_l1 or shape.bounds is not None:
+            self.limits = zeros((1 if shape.bounds is None else 3, n + intercept))
+            self.limits[0, :n] = shape.l1_ratio * strengths
+            if shape.bounds is not None:
+                self.limits[1:] = [[-np.inf], [np.inf]]
+                self.limits[1:, :n] = shape.bounds
+        self.free = NO_COLUMNS  # the features with no penalty
+        if strength == 0 or shape.factors is not None:
+            self.free = np.flatnonzero(np.broadcast_to(strengths == 0, n))
+        super().__init__(self.l2, self.limits)
+
+    def bounds(self) -> tuple[Any, Any]:
+        """The lower and upper bounds, shaped to compare with the weights."""
+        if self.limits is None or not self.bounded:
+            return -np.inf, np.inf
+        return self.limits[1, :, None], self.limits[2, :, None]
+
+
+def as_penalty_shape(design: Design, l1_ratio: float, factors: Any, bounds: Any) -> PenaltyShape:
+    if factors is not None:
+        factors = _per_feature("penalty_factor", factors, design)
+        _check_each((factors >= 0) & (factors < np.inf), design, "penalty_factor is negative or infinite")
+    if bounds is not None:
+        if not isinstance(bounds, tuple | list | np.ndarray) or len(bounds) != 2:
+            raise ValueError(
+                "bounds must be a pair (lower, upper); each is None, a number, or one for each feature."
+            )
+        lower, upper = (
+            _per_feature("bounds", default if side is None else side, design)
+            for side, default in zip(bounds, (-np.inf, np.inf), strict=True)
+        )
+        possible = (lower <= upper) & (lower < np.inf) & (upper > -np.inf)
+        _check_each(possible, design, "bounds leave no value (lower is above upper)")
+        bounds = np.array([lower, upper])
+        bounds = bounds if np.isfinite(bounds).any() else None
+    return PenaltyShape(design.shape[1], float(l1_ratio), factors, bounds)
+
+
+def _per_feature(name: str, given: Any, design: Design) -> Floats:
+    values = np.asarray(given, np.float64)
+    if values.shape not in ((), (design.shape[1],)):
+        raise ValueError(f"{name} has the shape {values.shape}, but X has {design.shape[1]} features.")
+    values = np.broadcast_to(values, design.shape[1])
+    _check_each(~np.isnan(values), design, f"{name} is NaN or None")
+    return values
+
+
+def _check_each(sound: Any, design: Design, complaint: str) -> None:
+    if not sound.all():
+        raise ValueError(f"{complaint} for {design.column(int(sound.argmin()))}.")

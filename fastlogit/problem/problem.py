@@ -1,31 +1,28 @@
 """A validated problem, scaled and centred for the solvers."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fastlogit.kernels import columns
-from fastlogit.problem.design import Design
-from fastlogit.problem.penalty import Penalty, ridge_penalty
+from fastlogit.problem.passes import copy_features
+from fastlogit.problem.penalty import Penalty, PenaltyShape
 from fastlogit.problem.rows import Rows
+from fastlogit.problem.scan import Scan
 from fastlogit.problem.targets import Targets
 from fastlogit.runtime.memory import zeros
 from fastlogit.runtime.team import Team
-from fastlogit.runtime.types import Floats
-
-# A column is centred when its mean makes up this share of its sum of squares. That is nearly free
-# for dense rows. A sparse row gains an entry for it, so there it takes a column that is mostly full.
-CENTRING_SHARE = {"dense": 0.05, "sparse": 0.95}
+from fastlogit.runtime.types import Floats, Indices
 
 
 @dataclass
 class Problem:
     """Minimise sum_i cost_i * loss_i + penalty; times `scale`, that is the user's objective.
 
-    The costs average 1, so no choice of weights or C overflows. Weights have a row for each column
-    of the design, the intercept last, and a column for each score. Solvers work on `rows`, whose
-    columns may be centred; the certificate works on `raw_rows`, the data as given.
+    Weights have a row for each column of the design, the intercept last, and a column for each
+    score. Solvers work on `rows`, whose columns may be centred; the certificate, and all that goes
+    in or out of a solver, refers to `raw_rows`, the data as given.
     """
 
     rows: Rows
@@ -34,7 +31,35 @@ class Problem:
     raw_squares: Floats  # and in `raw_rows`
     class_totals: Floats
     penalty: Penalty
-    scale: float
+    mean_weight: float
+
+    @property
+    def scale(self) -> float:
+        return 1 / self.penalty.strength if self.penalty.strength else self.mean_weight
+
+    def at(self, C: float) -> "Problem":
+        """The same data under another C."""
+        penalty = _penalty(self.penalty.shape, C, self.mean_weight, self.rows.matrix.intercept)
+        return replace(self, penalty=penalty)
+
+    def with_intercept(self, features: Indices) -> Indices:
+        """The rows of the weights that belong to these features and to the intercept."""
+        return np.append(features, self.rows.shape[0] - 1) if self.rows.matrix.intercept else features
+
+    def select(self, features: Indices) -> "Problem":
+        """The problem with every other feature's weights held at 0. It copies these features."""
+        raw = self.raw_rows.through(copy_features(self.raw_rows.matrix, features, self.rows.team))
+        shift = self.rows.matrix.shift
+        centred = shift is not None and shift[features].any()
+        kept = self.with_intercept(features)
+        return replace(
+            self,
+            rows=raw.through(raw.matrix.shifted(shift[features])) if centred else raw,
+            raw_rows=raw,
+            squares=self.squares[kept],
+            raw_squares=self.raw_squares[kept],
+            penalty=Penalty(self.penalty.shape.select(features), self.penalty.strength, raw.matrix.intercept),
+        )
 
     def to_raw(self, weights: Floats) -> Floats:
         """The weights that give the same scores on the uncentred columns."""
@@ -52,59 +77,34 @@ class Problem:
         return moved
 
     def null_weights(self) -> Floats:
-        """The best model that ignores the features."""
-        weights = zeros(self.rows.shape)
-        if self.rows.matrix.intercept:
-            weights[-1] = math.log(self.class_totals[1]) - math.log(self.class_totals[0])
+        """The classes' log-odds in the intercept, and every other weight as near 0 as it may be."""
+        weights, totals = zeros(self.rows.shape), self.class_totals
+        if self.rows.matrix.intercept and self.rows.n_scores == 1:
+            weights[-1] = math.log(totals[1]) - math.log(totals[0])
+        elif self.rows.matrix.intercept:
+            weights[-1] = np.log(totals) - np.log(totals).mean()
+        if self.rows.matrix.intercept and self.rows.offsets is not None:
+            weights[-1] -= np.median(self.rows.offsets, axis=0)
+        if self.penalty.bounded:
+            columns.settle(weights, self.penalty)
         return weights
 
 
-def make_problem(design: Design, targets: Targets, C: float, intercept: bool, team: Team) -> Problem:
-    matrix = design.without_repeats().matrix(intercept)
-    if targets.weights is None:
-        costs, mean_weight = np.ones(matrix.n_rows), 1.0
-    else:
-        costs = targets.weights / targets.weights.max()
-        mean_weight = float(targets.weights.max()) * float(costs.mean())
-        costs /= costs.mean()
-    raw_rows = Rows(matrix, targets.probabilities, costs, None, team)
-    if targets.weights is not None and not costs.all():
-        design.check_values()  # the scan below will not see the rows left out
-        kept = np.flatnonzero(costs)
-        raw_rows = raw_rows.take(kept, len(kept) / len(costs))
-        mean_weight *= len(costs) / len(kept)
-    scale = mean_weight if math.isinf(C) else C * mean_weight
+def make_problem(scan: Scan, targets: Targets, shape: PenaltyShape, C: float, team: Team) -> Problem:
+    """The problem of one model: a softmax, or two classes."""
+    probabilities, offsets = targets.probabilities(scan.kept), targets.offsets
+    if offsets is not None and scan.kept is not None:
+        offsets = offsets[scan.kept]
+    raw_rows = Rows(scan.raw_matrix, probabilities, scan.costs, offsets, team)
+    rows = raw_rows if scan.matrix is scan.raw_matrix else raw_rows.through(scan.matrix)
     class_totals = raw_rows.class_totals()
-    if not 1e-300 < scale < 1e300 or not class_totals.all():
-        raise ValueError("C and the weights are too large, too small or too uneven to compute with.")
-    penalty = ridge_penalty(0.0 if math.isinf(C) else 1 / scale, design.shape[1], intercept)
-
-    moments = raw_rows.moments(raw_rows.costs)
-    raw_squares = zeros((matrix.n_columns,))
-    share = CENTRING_SHARE["sparse" if matrix.sparse else "dense"]
-    offset_columns, finite = columns.survey(moments, raw_rows.count, share, raw_squares)
-    if not finite:
-        design.explain_non_finite()
-    rows, squares = raw_rows, raw_squares
-    if intercept and offset_columns > 1:
-        rows, squares = _centre(raw_rows, moments)
-    return Problem(rows, raw_rows, squares, raw_squares, class_totals, penalty, scale)
+    if not class_totals.all():
+        raise ValueError("The weights are too uneven to compute with: one class's all round to 0.")
+    penalty = _penalty(shape, C, scan.mean_weight, scan.matrix.intercept)
+    return Problem(rows, raw_rows, scan.squares, scan.raw_squares, class_totals, penalty, scan.mean_weight)
 
 
-def _centre(raw_rows: Rows, moments: Floats) -> tuple[Rows, Floats]:
-    """Shift the columns whose mean dwarfs their spread. With an intercept, that changes no score."""
-    sums, squares = moments[:-1].T
-    means = sums / raw_rows.count
-    share = CENTRING_SHARE["sparse" if raw_rows.matrix.sparse else "dense"]
-    shift = np.where(means * sums > share * squares, means, 0)
-    centred = moments[:, 1].copy()
-    centred[:-1] -= shift * sums
-    if (centred < 1e-6 * moments[:, 1]).any():
-        # The subtraction lost its digits. Measure again from the mean, which also lands a
-        # constant column exactly on zero.
-        again = raw_rows.through(raw_rows.matrix.shifted(shift)).moments(raw_rows.costs)
-        correction = np.where(shift != 0, again[:-1, 0] / raw_rows.count, 0)
-        shift = shift + correction
-        centred = again[:, 1].copy()
-        centred[:-1] = np.maximum(centred[:-1] - correction * again[:-1, 0], 0)
-    return raw_rows.through(raw_rows.matrix.shifted(shift)), centred
+def _penalty(shape: PenaltyShape, C: float, mean_weight: float, intercept: bool) -> Penalty:
+    if not 1e-300 < (mean_weight if math.isinf(C) else C * mean_weight) < 1e300:
+        raise ValueError(f"C ({C:g}) times the mean weight ({mean_weight:g}) is too extreme to compute with.")
+    return Penalty(shape, 1 / (C * mean_weight), intercept)

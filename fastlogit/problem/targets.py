@@ -1,168 +1,194 @@
-"""Labels and weights, as the target probabilities and costs of the rows."""
+"""y in each of its forms, with the weights and offsets of the rows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from fastlogit.exceptions import DataConversionWarning, warn
-from fastlogit.runtime.types import Floats
+from fastlogit.problem.labels import as_target_array, encode_labels
+from fastlogit.problem.vectors import as_offsets, as_weights, check_finite
+from fastlogit.runtime.memory import zeros
+from fastlogit.runtime.types import Floats, Indices
 
 ClassWeight = Mapping[Any, float] | str | None
+NO_AND_YES = np.array([0, 1])
 
 
 @dataclass
 class Targets:
+    """`values` is a class index for each row, or a matrix with a column for each class: its
+    probabilities or, if `multilabel`, whether the row has that label."""
+
     classes: NDArray[Any]
-    probabilities: Floats  # of classes[1], in one column
-    weights: Floats | None  # the sample weights times the class weights; None for all ones
+    values: NDArray[Any]
+    weights: Floats | None = None  # None for all ones
+    offsets: Floats | None = None  # a column for each score
+    multilabel: bool = False
+    separate: bool = False  # each class has a two-class model of its own
+    label_weight: ClassWeight = None  # the class weights within each of several labels
+
+    @property
+    def n_scores(self) -> int:
+        return 1 if len(self.classes) == 2 and not self.multilabel else len(self.classes)
+
+    @property
+    def n_models(self) -> int:
+        return len(self.classes) if self.separate else 1
+
+    def model(self, k: int) -> "Targets":
+        """The targets of the k-th of `n_models`."""
+        if not self.separate:
+            return self
+        if self.values.ndim == 1:
+            values = (self.values == k).view(np.uint8)
+        elif self.multilabel:
+            values = self.values[:, k]
+        else:
+            values = np.column_stack([1 - self.values[:, k], self.values[:, k]])
+        offsets = None if self.offsets is None else self.offsets[:, k : k + 1].copy()
+        return Targets(NO_AND_YES, values, self.weights, offsets).weighted(self.label_weight)
+
+    def only(self, rows: Indices) -> "Targets":
+        """These targets with no weight on other rows. A row that is listed twice counts twice."""
+        times = np.bincount(rows, minlength=len(self.values)).astype(np.float64)
+        return replace(self, weights=_product(times, self.weights))
+
+    def probabilities(self, rows: Indices | None = None) -> Floats:
+        """The target of each score, for some rows or for all."""
+        values = self.values if rows is None else self.values[rows]
+        if values.ndim == 2:
+            return np.ascontiguousarray(values[:, -self.n_scores :], np.float64)
+        out = zeros((len(values), self.n_scores))
+        if self.n_scores == 1:
+            out[:, 0] = values
+        else:
+            out[np.arange(len(values)), values] = 1
+        return out
+
+    def totals(self) -> Floats:
+        """The weight of each class."""
+        if self.values.ndim == 1:
+            return np.bincount(self.values, self.weights, len(self.classes)).astype(np.float64)
+        weights = np.ones(len(self.values)) if self.weights is None else self.weights
+        totals: Floats = np.einsum("i,ik->k", weights, self.values)
+        return totals
+
+    def check_classes(self, where: str = "") -> None:
+        """Raise unless every class has weight, without which there is no optimum."""
+        lacking = [(self.totals(), "")]
+        if self.multilabel:
+            lacking.append((replace(self, values=1 - self.values).totals(), "the absence of "))
+        for totals, prefix in lacking:
+            if not totals.all():
+                name = f"{'label' if self.multilabel else 'class'} {self.classes.tolist()[totals.argmin()]!r}"
+                raise ValueError(
+                    f"No row with a weight above zero has {prefix}{name}{where}; every class needs one."
+                )
+
+    def weighted(self, class_weight: ClassWeight) -> "Targets":
+        if class_weight is None:
+            return self
+        if self.multilabel:
+            return replace(self, label_weight=class_weight)
+        factors = _class_factors(class_weight, self.classes.tolist(), self.totals())
+        if self.values.ndim == 1:
+            values, weights = self.values, factors[self.values]
+        else:
+            weights = (self.values * factors).sum(axis=1)
+            values = self.values * factors / weights[:, None]
+        return replace(self, values=values, weights=_product(weights, self.weights))
 
 
-def as_targets(y: Any, n_rows: int, sample_weight: Any, class_weight: ClassWeight) -> Targets:
-    classes, codes = encode_labels(as_labels(y, n_rows))
-    if len(classes) == 1:
-        raise ValueError(f"y has only one class, {classes.tolist()[0]!r}; at least two are needed.")
-    if len(classes) > 2:
-        raise ValueError(f"Only binary classification is supported; y has {len(classes)} classes.")
-    weights = as_weights(sample_weight, n_rows)
-    if weights is not None:
-        _check_classes_have_weight(classes, np.bincount(codes, weights), "sample weights")
-    if class_weight is not None:
-        factors = _class_factors(class_weight, classes, np.bincount(codes, weights))
-        _check_classes_have_weight(classes, factors, "class weights")
-        weights = factors[codes] if weights is None else factors[codes] * weights
-    return Targets(classes, codes.astype(np.float64)[:, None], weights)
+def as_targets(
+    y: Any, n_rows: int, sample_weight: Any, offset: Any, trials: Any, one_versus_rest: bool
+) -> Targets:
+    array = as_target_array(y, n_rows)
+    if trials is not None:
+        targets = _from_successes(array, as_weights(trials, n_rows, "trials"))
+    elif array.ndim == 2:
+        targets = _from_matrix(array)
+    elif array.dtype.kind == "f" and _are_probabilities(array):
+        targets = _from_successes(array, None)
+    else:
+        targets = Targets(*encode_labels(array))
+    if len(targets.classes) == 1:
+        label = targets.classes.tolist()[0]
+        raise ValueError(f"y has only one class, {label!r}; at least two are needed.")
+    targets.separate = targets.multilabel or (one_versus_rest and len(targets.classes) > 2)
+    targets.weights = _product(targets.weights, as_weights(sample_weight, n_rows))
+    targets.offsets = as_offsets(offset, n_rows, targets.n_scores, targets.separate)
+    if targets.weights is not None or targets.values.ndim == 2:
+        targets.check_classes()
+    return targets
 
 
-def as_labels(y: Any, n_rows: int) -> NDArray[Any]:
-    """y as a vector with a label for each row."""
-    if y is None:
-        raise ValueError("fit requires y to be passed, but the target y is None.")
-    if sp.issparse(y):
-        raise ValueError("y must be a dense vector of labels, not a sparse matrix.")
-    labels = np.asarray(y)
-    if labels.dtype.kind == "U" and isinstance(y, list | tuple):
-        # NumPy would spell a NaN among strings as "nan", and make it a class.
-        _check_present(np.array([label == label for label in y]))
-    if labels.ndim == 2 and labels.shape[1] == 1:
-        warn(
-            "A column-vector y was passed when a 1d array was expected; it was flattened.",
-            DataConversionWarning,
-        )
-        labels = labels[:, 0]
-    if labels.ndim != 1:
-        raise ValueError(f"y should be a 1d array of labels, but has the shape {labels.shape}.")
-    check_length("y", labels, n_rows)
-    return labels
+def _product(first: Floats | None, second: Floats | None) -> Floats | None:
+    if first is None or second is None:
+        return second if first is None else first
+    with np.errstate(over="ignore"):
+        product = first * second
+    check_finite("The product of the weights", product)
+    return product
 
 
-def check_length(name: str, array: NDArray[Any], n_rows: int) -> None:
-    if len(array) != n_rows:
-        raise ValueError(
-            f"Inconsistent numbers of samples: X has {n_rows} rows, but {name} has {len(array)}."
-        )
+def _are_probabilities(y: NDArray[Any]) -> bool:
+    return bool(y.min() >= 0 and y.max() <= 1 and ((y > 0) & (y < 1)).any())
 
 
-def encode_labels(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Return the sorted classes, and each row's position among them."""
-    if labels.dtype.kind == "O":
-        return _encode_objects(labels)
-    if labels.dtype.kind == "c":
-        raise ValueError("Complex data not supported: y must hold class labels.")
-    if labels.dtype.kind == "f":
-        check_finite("y", labels)
-        _check_whole(labels)
-    differs = labels != labels[0]
-    classes = np.sort(labels[[0, differs.argmax()]])
-    if np.count_nonzero(labels == labels[differs.argmax()]) == np.count_nonzero(differs):
-        return classes, (differs if classes[0] == labels[0] else ~differs).view(np.uint8)
-    classes = np.unique(labels)
-    return classes, np.searchsorted(classes, labels)
-
-
-def _encode_objects(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    cells = labels.tolist()
+def _as_numbers(array: NDArray[Any], what: str) -> NDArray[Any]:
     try:
-        distinct = set(cells)
-        if any(map(_is_missing, distinct)):
-            _check_present(np.array([not _is_missing(cell) for cell in cells]))
-        ordered = sorted(distinct)
-    except TypeError:
-        kinds = sorted({type(cell).__name__ for cell in cells})
-        raise ValueError(f"Unknown label type: y's labels of type {kinds} cannot be sorted.") from None
-    if all(isinstance(label, int | float | np.number | np.bool_) for label in ordered):
-        return encode_labels(np.array(cells))
-    position = {label: k for k, label in enumerate(ordered)}
-    codes = np.fromiter(map(position.__getitem__, cells), np.intp, len(cells))
-    return np.fromiter(ordered, object, len(ordered)), codes
+        numbers = array if array.dtype.kind in "biuf" else array.astype(np.float64, casting="unsafe" if array.dtype.kind == "O" else "safe")
+    except (TypeError, ValueError):
+        raise ValueError(f"Unknown label type: y must hold numbers when it is {what}.") from None
+    check_finite("y", numbers)
+    if numbers.min() < 0:
+        row = np.unravel_index(numbers.argmin(), numbers.shape)[0]
+        raise ValueError(f"y is negative in row {row}, which it cannot be when it is {what}.")
+    return numbers
 
 
-def _is_missing(label: Any) -> bool:
-    # pandas.NA compares as itself, and NaN as unequal.
-    same = label == label
-    return label is None or not (same is True or same is np.True_)
+def _from_successes(array: NDArray[Any], trials: Floats | None) -> Targets:
+    if array.ndim != 1:
+        raise ValueError("With trials, y must be a vector: each row's number of successes.")
+    successes = _as_numbers(array, "a count of successes").astype(np.float64)
+    failures = (1 if trials is None else trials) - successes
+    if failures.min() < 0:
+        raise ValueError(f"y has more successes than trials in row {(failures < 0).argmax()}.")
+    return _from_counts(np.column_stack([failures, successes]))
 
 
-def _check_present(present: NDArray[np.bool_]) -> None:
-    if not present.all():
-        raise ValueError(f"y contains NaN or a missing label in row {present.argmin()}.")
+def _from_matrix(array: NDArray[Any]) -> Targets:
+    numbers = _as_numbers(array, "a matrix of labels, counts or probabilities")
+    present = numbers == 1
+    if np.count_nonzero(present) < np.count_nonzero(numbers):
+        return _from_counts(numbers.astype(np.float64))
+    return Targets(np.arange(array.shape[1]), np.asfortranarray(present).view(np.uint8), multilabel=True)
 
 
-def _check_whole(labels: NDArray[Any]) -> None:
-    fractional = labels != np.floor(labels)
-    if fractional.any():
-        row = fractional.argmax()
-        raise ValueError(
-            f"Unknown label type: continuous. y is {labels[row]} in row {row}, not a class label."
-        )
+def _from_counts(counts: Floats) -> Targets:
+    """A row of counts is that many rows, one of each class counted."""
+    totals = counts.sum(axis=1)
+    shares = np.full(counts.shape, 1 / counts.shape[1])
+    np.divide(counts, totals[:, None], shares, where=totals[:, None] > 0)
+    return Targets(np.arange(counts.shape[1]), shares, totals)
 
 
-def check_finite(name: str, array: NDArray[Any]) -> None:
-    finite = np.isfinite(array)
-    if not finite.all():
-        place = np.unravel_index(finite.argmin(), array.shape)
-        what = "NaN" if np.isnan(array[place]) else "infinity"
-        raise ValueError(f"{name} contains {what} in row {place[0]}.")
-
-
-def as_weights(sample_weight: Any, n_rows: int) -> Floats | None:
-    if sample_weight is None:
-        return None
-    weights = np.asarray(sample_weight, np.float64)
-    if weights.ndim == 0:
-        weights = np.full(n_rows, weights)
-    if weights.ndim != 1:
-        raise ValueError(f"sample_weight must be 1D, but has the shape {weights.shape}.")
-    check_length("sample_weight", weights, n_rows)
-    check_finite("sample_weight", weights)
-    if weights.min() < 0:
-        raise ValueError(f"sample_weight is negative in row {(weights < 0).argmax()}.")
-    if weights.max() == 0:
-        raise ValueError("sample_weight is zero in every row; at least one must be non-zero.")
-    return weights
-
-
-def _class_factors(class_weight: ClassWeight, classes: NDArray[Any], totals: NDArray[Any]) -> Floats:
+def _class_factors(class_weight: ClassWeight, labels: list[Any], totals: Floats) -> Floats:
     if isinstance(class_weight, str) and class_weight == "balanced":
-        return np.asarray(totals.mean() / totals, np.float64)
+        return totals.mean() / totals
     if not isinstance(class_weight, Mapping):
         raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}.")
-    labels = classes.tolist()
     unknown = [label for label in class_weight if label not in labels]
     # A spare key is harmless (a fold may lack that class), unless it is a misspelt class.
     if unknown and any(label not in class_weight for label in labels):
         raise ValueError(f"class_weight names {unknown}, but the classes are {labels}.")
     factors = np.array([class_weight.get(label, 1) for label in labels], np.float64)
     for label, factor in zip(labels, factors, strict=True):
-        if not 0 <= factor < np.inf:
-            raise ValueError(f"class_weight for {label!r} is {factor}; it must be finite and not negative.")
+        if not 0 < factor < np.inf:
+            raise ValueError(
+                f"class_weight for class {label!r} is {factor}; every class needs a finite weight "
+                "above zero."
+            )
     return factors
-
-
-def _check_classes_have_weight(classes: NDArray[Any], totals: NDArray[Any], source: str) -> None:
-    if not totals.all():
-        label = classes.tolist()[totals.argmin()]
-        raise ValueError(f"The {source} of class {label!r} are all zero; each class needs weight.")

@@ -23,13 +23,13 @@ class Team:
         self._n_jobs = n_jobs
         self._size = 0
         self._pool: ThreadPoolExecutor | None = None
-        self._closed = False
+        self._closed = [False]  # shared with the teams of one that `each` makes
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._closed = True
+        self._closed[0] = True
         if self._pool is not None:
             self._pool.shutdown(cancel_futures=True)
 
@@ -52,12 +52,44 @@ class Team:
         others = [self._pool.submit(task, part) for part in range(1, parts)]
         return [task(0), *(future.result() for future in others)]
 
+    def each(self, job: Callable[[int, "Team"], T], count: int, work: float) -> list[T]:
+        """Return [job(0, team), ..., job(count - 1, team)] for independent jobs of `work` a pass.
+
+        A thread to a job beats threads within one, when there are jobs enough. Then each is given
+        a team of one, so its result does not depend on which thread takes it.
+        """
+        parts = self.size if count > 1 and work > WORK_PER_THREAD else 1
+        if parts == 1 or count < parts:
+            return [job(k, self) for k in range(count)]
+        alone = Team(1)
+        alone._closed = self._closed
+        waiting, failures = iter(range(count)), {}
+        results: dict[int, T] = {}
+
+        def take_jobs(_: int) -> None:
+            for k in waiting:
+                try:
+                    results[k] = job(k, alone)
+                except Exception as error:
+                    failures[k] = error
+                if failures:
+                    return
+
+        self.run(take_jobs, parts)
+        if failures:
+            raise failures[min(failures)]
+        return [results[k] for k in range(count)]
+
+    def check_open(self) -> None:
+        """End a worker's job once the call that it serves has been interrupted."""
+        if self._closed[0]:
+            raise CancelledError
+
     def slices(self, start: int, stop: int, work: float) -> Iterator[tuple[int, int]]:
         """Cut start..stop, which holds `work`, into calls short enough to interrupt."""
         step = max(int((stop - start) * WORK_PER_CALL / (work + 1)), 1)
         for first in range(start, stop, step):
-            if self._closed:
-                raise CancelledError
+            self.check_open()
             yield first, min(first + step, stop)
 
     def cover(

@@ -7,64 +7,108 @@ slope X.T @ (costs * r) is from the one at which that weight would be optimal).
 """
 
 import math
+from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from fastlogit.kernels import columns
-from fastlogit.kernels.matrix import Matrix
 from fastlogit.problem.problem import Problem
 from fastlogit.runtime.types import Floats
-from fastlogit.solvers.cholesky import Cholesky
+from fastlogit.solvers.cholesky import MAX_SIDE, Cholesky
 from fastlogit.solvers.solution import Solution
 
 EPSILON = 2.0**-52
 
 
+class ColumnGap(NamedTuple):
+    """The columns' part of the gap, as `Gap` in kernels/penalty.pxd defines it."""
+
+    penalty: float
+    lasso: float
+    terms: float
+    excess: float
+
+    @classmethod
+    def of(cls, shares: Sequence[dict[str, float]]) -> "ColumnGap":
+        if len(shares) == 1:
+            return cls(**shares[0])
+        penalty, lasso, terms = (sum(share[name] for share in shares) for name in cls._fields[:3])
+        return cls(penalty, lasso, terms, max(share["excess"] for share in shares))
+
+
 def certify(problem: Problem, weights: Floats, duals: Floats, tol: float) -> Solution:
-    """Measure `weights` (for the centred columns) against the bound that `duals` give."""
-    rows, weights = problem.raw_rows, problem.to_raw(weights)
+    """Measure `weights`, for the uncentred columns, against the bound that `duals` give."""
+    rows = problem.raw_rows
     slopes, (loss, pairing, mass) = rows.loss_and_slopes(weights, duals)
-    row_gap = max(loss - pairing + rows.negative_entropy(duals), 0)
     summing_error = (32 + math.sqrt(rows.count)) * EPSILON
 
-    def measure(term_sizes: Floats) -> list[float]:
+    def measure(term_sizes: Floats, scale: float = 1) -> tuple[ColumnGap, float]:
         noise = summing_error * term_sizes
-        arguments = (weights, slopes, problem.penalty.l2, problem.raw_squares, noise)
-        shares = rows.team.cover_evenly(
-            partial(columns.penalty_gap, *arguments), len(weights), 2 * weights.size
-        )
-        return [sum(terms) for terms in zip(*shares, strict=True)]
+        arguments = (weights, slopes, problem.penalty, problem.raw_squares, noise, scale)
+        kernel = partial(columns.penalty_gap, *arguments)
+        shares = rows.team.cover_evenly(kernel, len(weights), 2 * weights.size)
+        return ColumnGap.of([gap for gap, _ in shares]), sum([reach for _, reach in shares])
+
+    def total(gap: ColumnGap, term_sizes: Floats) -> float:
+        scale = 1.0
+        if gap.excess > 0:  # shrink the duals until no slope outweighs its L1 penalty
+            scale = (1 - 4 * EPSILON) / (1 + gap.excess)
+            gap = measure(term_sizes, scale)[0]
+        return max(loss - scale * pairing + rows.negative_entropy(duals, scale), 0) + gap.terms
 
     # An unpenalised column needs a slope of exactly 0, which can only mean 0 to within the rounding
     # of its sum. For the intercept that is known; for the others it takes a pass, made if it helps.
-    penalty, column_gap, reach = measure(np.full((int(rows.matrix.intercept), rows.n_scores), mass))
-    objective = loss + penalty
-    allowed = (tol - summing_error) * objective - row_gap
-    score_error = 4 * EPSILON * reach * math.sqrt(mass)
-    if 0 < allowed < column_gap + score_error and _rounding_may_explain(problem, mass, allowed):
+    term_sizes = np.full((int(rows.matrix.intercept), rows.n_scores), mass)
+    column_gap, reach = measure(term_sizes)
+    objective = loss + column_gap.penalty
+    gap = total(column_gap, term_sizes) + 4 * EPSILON * reach * math.sqrt(mass)
+    allowed = (tol - summing_error) * objective
+    if not gap <= allowed and _rounding_may_explain(problem, summing_error * math.sqrt(mass), reach, tol, allowed):
         term_sizes = rows.slopes(duals, absolute=True)
-        column_gap = measure(term_sizes)[1]
         score_error = 4 * EPSILON * columns.inner(term_sizes, np.abs(weights))
-    gap = (row_gap + column_gap + score_error) / objective + summing_error if objective else 1
+        gap = total(measure(term_sizes)[0], term_sizes) + score_error
+    gap = gap / objective + summing_error if objective else 1
     # The optimum is at least 0, so 1 is always a bound. It also stands in for NaN.
-    return Solution(weights, objective, gap if gap < 1 else 1.0)
+    return Solution(weights, duals, slopes, objective=objective, gap=gap if gap < 1 else 1.0)
 
 
-def _rounding_may_explain(problem: Problem, mass: float, allowed: float) -> bool:
-    largest_noise = 1e-20 * mass * float(problem.raw_squares.max())
+def _rounding_may_explain(problem: Problem, unit: float, reach: float, tol: float, allowed: float) -> bool:
+    """`unit` times a column's norm bounds the rounding error of its slope."""
     penalty = problem.penalty
-    return len(penalty.free) > 0 or largest_noise > allowed * min(penalty.typical_l2, allowed)
+    if penalty.shape.factors is not None or not penalty.strength or unit * reach > 0.1 * allowed:
+        return True
+    noise = unit * math.sqrt(problem.raw_squares.max())
+    l1 = penalty.strength * penalty.shape.l1_ratio
+    l2 = penalty.strength - l1
+    return noise * noise > 0.01 * allowed * l2 if l2 else noise > 0.1 * tol * l1
 
 
-def balance(problem: Problem, duals: Floats) -> Floats:
-    """Move the duals as little as possible to where the intercept's slope is 0."""
-    if not problem.rows.matrix.intercept:
+def can_balance(problem: Problem) -> bool:
+    free = len(problem.penalty.free)
+    return free <= problem.rows.shape[0] // 2 and (free + 1) * problem.rows.n_scores <= MAX_SIDE
+
+
+def balance(problem: Problem, weights: Floats, duals: Floats) -> Floats:
+    """Move the duals as little as possible to where the unpenalised columns' slopes are 0.
+
+    If those are too many, only the intercept's are seen to.
+    """
+    free = problem.penalty.free
+    if not can_balance(problem):
+        free = free[:0]
+    if len(free) == 0 and not problem.rows.matrix.intercept:
         return duals
-    rows = problem.rows.through(Matrix(np.empty((problem.rows.count, 0)), None, None, 0, True))
+    part = problem.select(free)
+    movable = None
+    if part.penalty.bounded:  # a weight at its bound is content with a slope that pushes it there
+        held = weights[problem.with_intercept(free)]
+        lower, upper = part.penalty.bounds()
+        movable = np.flatnonzero((lower < held) & (held < upper))
     for _ in range(8):
-        step = Cholesky(rows, duals, np.zeros(rows.shape[0])).solve(-rows.slopes(duals))
-        duals, halved = rows.extrapolate(duals, step)
+        factor = Cholesky(part.rows.gram(duals), part.penalty.l2, part.rows.n_scores, movable)
+        duals, halved = part.rows.extrapolate(duals, factor.solve(-part.rows.slopes(duals)))
         if not halved:
             break
     return duals

@@ -1,54 +1,90 @@
 """Which solver runs, and which takes over when it stalls."""
 
 import math
+from dataclasses import replace
+from functools import partial
 
 from fastlogit.problem.problem import Problem
-from fastlogit.runtime.types import Floats
+from fastlogit.runtime.types import Indices
+from fastlogit.solvers.certificate import can_balance
 from fastlogit.solvers.cholesky import MAX_SIDE, cholesky_work
+from fastlogit.solvers.conjugate import blocks_pay
 from fastlogit.solvers.dual import solve_dual
-from fastlogit.solvers.newton import solve_newton
-from fastlogit.solvers.solution import Budget, Solution, Stop
+from fastlogit.solvers.newton import gram_share, solve_newton
+from fastlogit.solvers.search import evaluate
+from fastlogit.solvers.solution import Budget, Solution, Start, Stop
+from fastlogit.solvers.working_set import solve_in_working_sets
 
 SOLVERS = ("auto", "dual", "newton", "newton-cholesky", "newton-cg")
 
 # What each method usually needs, from which their costs are compared.
 NEWTON_STEPS = 6
-DUAL_EPOCHS = 16
-CONJUGATE_GRADIENT_PASSES = 400
-EPOCH_OVERHEAD = 100_000  # the driver's work for each epoch,
-ROW_UPDATE = 30  # and the epoch's for each row, beyond a pass
+DUAL_EPOCHS = 16  # twice that under L1, whose certificate needs twice the digits
+DIAGONAL_PASSES, BLOCK_PASSES = 600, 200  # of conjugate gradients, by preconditioner
+STEP_OVERHEAD = 100_000  # the driver's work for each epoch or pass,
+ROW_UPDATE = 30  # and an epoch's for each row, beyond a pass
 
 
-def solve(problem: Problem, solver: str, start: Floats | None, budget: Budget, seed: int) -> Solution:
-    """Solve from `start`, which is for the uncentred columns, or from nothing."""
-    rows = problem.rows
-    narrow = math.prod(rows.shape) <= MAX_SIDE
-    unpenalised = len(problem.penalty.free) > 0
-    if solver == "newton-cholesky" and not narrow:
-        raise ValueError(f"solver='newton-cholesky' takes at most {MAX_SIDE} coefficients.")
-    if solver == "dual" and unpenalised:
-        raise ValueError("solver='dual' needs a penalty; use a finite C, or solver='auto'.")
-
-    factorising = NEWTON_STEPS * (cholesky_work(rows) + rows.work) if narrow else math.inf
-    iterating = CONJUGATE_GRADIENT_PASSES * (rows.work + EPOCH_OVERHEAD)
-    epoch = rows.work + ROW_UPDATE * rows.count + EPOCH_OVERHEAD
-    if solver == "dual" or (solver == "auto" and not unpenalised and factorising > DUAL_EPOCHS * epoch):
-        patience = math.inf if solver == "dual" else min(factorising, iterating) / epoch
-        found = solve_dual(problem, _centred(problem, start), budget, seed, patience)
-        found.solver = "dual"
-        if solver == "dual" or found.stop in (Stop.CONVERGED, Stop.MAX_ITER):
+def solve(
+    problem: Problem, solver: str, start: Start | None, tol: float, budget: Budget, seed: int
+) -> Solution:
+    if solver == "dual" and not can_balance(problem) and len(problem.penalty.free):
+        raise ValueError(
+            "solver='dual' needs a penalty on most features; use a finite C, or solver='auto'."
+        )
+    if len(problem.penalty.free) and can_balance(problem):
+        # Only unpenalised columns can separate the classes, and Newton's method on those alone
+        # settles whether they do.
+        found = solve_among(problem, problem.penalty.free, tol, replace(budget, used=0))
+        if found.stop is Stop.SEPARATION:
             return found
-        start = found.weights
+    direct = partial(_solve_directly, solver=solver, budget=budget, seed=seed)
+    if problem.penalty.has_l1:
+        return solve_in_working_sets(problem, start, tol, direct)
+    return direct(problem, start, tol)
 
-    if solver in ("auto", "newton"):
-        # Only a factorisation reliably reaches the precision that unpenalised columns need.
-        factorise = narrow and (unpenalised or factorising < iterating)
-    else:
+
+def solve_among(problem: Problem, features: Indices, tol: float, budget: Budget) -> Solution:
+    """The solution of a few features and the intercept, with every other weight as near 0 as it may be."""
+    weights, kept = problem.to_raw(problem.null_weights()), problem.with_intercept(features)
+    if len(kept) == 0:
+        return Solution(weights, objective=math.inf, gap=1.0)
+    part = _solve_directly(problem.select(features), None, tol, "newton", budget, 0)
+    weights[kept] = part.weights
+    objective = evaluate(problem, problem.from_raw(weights)).objective
+    return Solution(weights, objective=objective, gap=1.0, stop=part.stop, solver=part.solver)
+
+
+def _solve_directly(
+    problem: Problem, start: Start | None, tol: float, solver: str, budget: Budget, seed: int
+) -> Solution:
+    rows, penalty = problem.rows, problem.penalty
+    narrow = math.prod(rows.shape) <= MAX_SIDE
+    if solver == "newton-cholesky" and not narrow:
+        raise ValueError(
+            f"solver='newton-cholesky' takes at most {MAX_SIDE} coefficients, not "
+            f"{math.prod(rows.shape)}; use solver='auto'."
+        )
+    gram_work = cholesky_work(rows) * gram_share(problem)
+    factorising = NEWTON_STEPS * (gram_work + rows.work) if narrow else math.inf
+    passes = BLOCK_PASSES if blocks_pay(rows) else DIAGONAL_PASSES
+    iterating = passes * (1 + (not penalty.smooth)) * (rows.work + STEP_OVERHEAD)
+    epoch = rows.work + ROW_UPDATE * rows.count + STEP_OVERHEAD
+    # Only a factorisation reliably reaches the precision that many unpenalised columns need.
+    needs_precision = len(penalty.free) > 0 and not can_balance(problem)
+
+    dual_is_cheaper = DUAL_EPOCHS * (1 + penalty.has_l1) * epoch < factorising
+    if solver == "dual" or (solver == "auto" and dual_is_cheaper and not needs_precision):
+        patience = math.inf if solver == "dual" else min(factorising, iterating) / epoch
+        found = replace(solve_dual(problem, start, tol, budget, seed, patience), solver="dual")
+        if solver == "dual" or found.stop not in (Stop.STALLED, Stop.ROUNDING):
+            return found
+        start = found
+
+    if solver in ("newton-cholesky", "newton-cg"):
         factorise = solver == "newton-cholesky"
-    found = solve_newton(problem, _centred(problem, start), budget, factorise)
+    else:
+        factorise = narrow and (needs_precision or factorising < iterating)
+    found = solve_newton(problem, start, tol, budget, factorise)
     found.solver = "newton-cholesky" if factorise else "newton-cg"
     return found
-
-
-def _centred(problem: Problem, weights: Floats | None) -> Floats | None:
-    return None if weights is None else problem.from_raw(weights)

@@ -1,25 +1,41 @@
-"""Newton steps from a factorised Hessian, for problems with few columns."""
+"""Linear solves with a factorised Hessian, for problems with few weights."""
+
+import numpy as np
 
 from fastlogit.kernels import gram
 from fastlogit.problem.rows import Rows
-from fastlogit.runtime.types import Floats
+from fastlogit.runtime.types import Floats, Indices
 
 MAX_SIDE = 4096  # 128 MB for each thread
 
 
 def cholesky_work(rows: Rows) -> float:
-    side = rows.shape[0]
+    side = rows.shape[0] * rows.n_scores
     return rows.gram_work() + side**3 / 100 + 2 * side**2
 
 
 class Cholesky:
-    def __init__(self, rows: Rows, residuals: Floats, l2: Floats) -> None:
-        self._factor = rows.gram(residuals, 0)
-        diagonal = gram.add_diagonal(self._factor, l2)
-        for first in range(0, len(l2), gram.PANEL_ROWS):
-            gram.factor_panel(self._factor, diagonal, first)
+    """The factor of a Gram matrix, which it overwrites, plus `l2` for each `width` of its diagonal.
+
+    Given `subset`, it leaves the matrix alone and factors those rows and columns only.
+    """
+
+    def __init__(self, hessian: Floats, l2: Floats, width: int = 1, subset: Indices | None = None) -> None:
+        self._subset = subset
+        if subset is not None:
+            hessian, l2, width = gram.submatrix(hessian, subset), l2[subset // width], 1
+        self._factor = hessian
+        diagonal = gram.add_diagonal(hessian, l2, width)
+        for first in range(0, len(diagonal), gram.PANEL_ROWS):
+            gram.factor_panel(hessian, diagonal, first)
 
     def solve(self, right_side: Floats) -> Floats:
-        """Return the inverse Hessian times `right_side`, which is overwritten."""
-        gram.solve(self._factor, right_side.reshape(-1))
-        return right_side
+        """Return the inverse times `right_side`, which may be overwritten; 0 outside the subset."""
+        if self._subset is None:
+            gram.solve(self._factor, right_side.reshape(-1))
+            return right_side
+        part = right_side.take(self._subset)
+        gram.solve(self._factor, part)
+        solution = np.zeros_like(right_side)
+        solution.put(self._subset, part)
+        return solution

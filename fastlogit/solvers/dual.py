@@ -17,75 +17,72 @@ from functools import partial
 
 import numpy as np
 
-from fastlogit.kernels import columns, dual
+from fastlogit.kernels import columns, dual, quadratic
 from fastlogit.problem.problem import Problem
 from fastlogit.runtime.memory import zeros
 from fastlogit.runtime.types import Floats
 from fastlogit.solvers.certificate import balance, certify
 from fastlogit.solvers.replicas import Metric, Replicas
-from fastlogit.solvers.solution import Budget, Solution, Stop
+from fastlogit.solvers.solution import Budget, Solution, Start, Stop
 
-MOMENTUM = 0.5
 MAX_REPLICAS = 8  # more cost as many extra epochs as they save time
 # A row is skipped while its urgency is below this share of the mean.
 URGENCY_SHARE = 0.7
 # Single precision halves the replicas' traffic, and is good to a gap of about this.
 SINGLE_PRECISION_TOL = 1e-7
 TREND_EPOCHS = 10
-REB=3
-FULL=1
 
 
 def solve_dual(
-    problem: Problem, start: Floats | None, budget: Budget, seed: int, patience: float
+    problem: Problem, start: Start | None, tol: float, budget: Budget, seed: int, patience: float
 ) -> Solution:
     """Stalls, rather than go on, once it expects to need more than `patience` further epochs."""
-    descent = Descent(problem, start, seed, single=budget.tol >= SINGLE_PRECISION_TOL)
-    objective = problem.rows.count * math.log(len(problem.class_totals))
+    descent = Descent(problem, start, seed, single=tol >= SINGLE_PRECISION_TOL)
+    objective = problem.rows.count * math.log(len(problem.class_totals))  # until it is measured
     lowest: list[float] = []
-    caution = 1.0
+    caution = 1.0  # how far the certificate has been above the estimate
     while True:
         estimate = descent.epoch()
-        if estimate * caution <= budget.tol * objective:
-            objective = descent.dual_objective()
-        gap = estimate / objective if objective > 0 else 1
+        if not math.isfinite(estimate):
+            found = certify(problem, problem.to_raw(problem.null_weights()), np.zeros_like(descent.duals), tol)
+            return replace(found, stop=Stop.STALLED)
+        if estimate * caution <= tol * objective:
+            measured = descent.dual_objective()
+            objective = measured if measured > 10 * estimate else min(objective, 10 * estimate)
+        gap = estimate / objective if estimate else 0
         budget.spend(gap)
-        lowest.append(min([gap, *lowest[-1:]]))
-        stop = None
-        if budget.exhausted:
-            stop = Stop.MAX_ITER
-        elif not math.isfinite(estimate) or _epochs_left(lowest, budget.tol / caution) > patience:
-            stop = Stop.STALLED
-        if gap * caution <= budget.tol or stop:
+        lowest.append(min([estimate, *lowest[-1:]]))
+        stalled = _epochs_left(lowest, max(tol, 1e-18) * objective / caution) > patience
+        stop = Stop.MAX_ITER if budget.exhausted else Stop.STALLED if stalled else None
+        if gap * caution <= max(tol, 1e-18) or stop:
             weights = descent.replicas.weights()
-            if not math.isfinite(estimate):
-                weights, descent.duals[:] = problem.null_weights(), 0
-            found = certify(problem, weights, balance(problem, descent.duals), budget.tol)
-            if found.gap <= budget.tol or stop:
-                return found if found.gap <= budget.tol or not stop else replace(found, stop=stop)
+            duals = balance(problem, weights, descent.duals)
+            found = certify(problem, problem.to_raw(weights), duals, tol)
+            if found.gap <= tol:
+                return found
+            if stop or (gap < 1e-18 and not descent.replicas.single):
+                return replace(found, stop=stop or Stop.ROUNDING)
             objective = found.objective
-            if found.gap > 4 * gap * caution and descent.replicas.single:
-                descent.restart(weights, single=False)
+            if descent.replicas.single and (found.gap > 4 * gap or caution > 1):
+                descent.restart(weights, problem.rows.slopes(descent.duals), single=False)
                 caution *= 2
-            elif gap < 1e-18:
-                return replace(found, stop=Stop.ROUNDING)
             else:
-                caution = min(max(1.2 * found.gap / gap, caution), 30 * caution)
+                caution = min(max(1.2 * found.gap / max(gap, 1e-30), caution), 30 * caution)
 
 
-def _epochs_left(lowest: list[float], tol: float) -> float:
+def _epochs_left(lowest: list[float], goal: float) -> float:
     """Extrapolate the recent fall of the lowest gap; the early epochs say little."""
     window = max(TREND_EPOCHS, len(lowest) // 3)
-    if len(lowest) < 2 * TREND_EPOCHS or lowest[-1] <= tol:
+    if len(lowest) < 2 * TREND_EPOCHS or lowest[-1] <= goal:
         return 0
     gain = math.log(lowest[-1 - window] / lowest[-1]) / window
-    return math.log(lowest[-1] / max(tol, 1e-18)) / gain if gain > 0 else math.inf
+    return math.log(lowest[-1] / goal) / gain if gain > 0 else math.inf
 
 
 class Descent:
     """The state of the method between epochs."""
 
-    def __init__(self, problem: Problem, start: Floats | None, seed: int, single: bool) -> None:
+    def __init__(self, problem: Problem, start: Start | None, seed: int, single: bool) -> None:
         rows = self._rows = problem.rows
         self._problem = problem
         self._key = seed
@@ -98,17 +95,20 @@ class Descent:
         self._metric = Metric(problem)
         if start is None:
             self.duals = zeros(rows.targets.shape)
-            self.replicas = Replicas(problem, self._metric, self._parts, single)
-            self.replicas.start(problem.null_weights(), None)
+            self.restart(problem.null_weights(), None, single)
+            return
+        centre = problem.from_raw(start.weights)
+        if start.duals is None:
+            self.duals, slopes = _duals_for(problem, centre)
         else:
-            self.duals = _duals_for(problem, start)
-            self._metric.set_variance(float(rows.variances(self.duals).mean()))
-            self.restart(start, single)
+            self.duals, slopes = start.duals, rows.slopes(start.duals)
+        self._metric.set_variance(float(rows.variances(self.duals).mean()))
+        self.restart(centre, slopes, single)
 
-    def restart(self, centre: Floats, single: bool) -> None:
-        """Rebuild the replicas from the duals, which clears their rounding error."""
+    def restart(self, centre: Floats, slopes: Floats | None, single: bool) -> None:
+        """Build the replicas from the duals' slopes, which clears their rounding error."""
         self.replicas = Replicas(self._problem, self._metric, self._parts, single)
-        self.replicas.start(centre, self._rows.slopes(self.duals))
+        self.replicas.start(centre, slopes)
 
     def epoch(self) -> float:
         """Run an epoch, and return an estimate of the duality gap after it."""
@@ -120,15 +120,15 @@ class Descent:
             return math.inf
         # The rows left out have little curvature; that is why they are.
         self._metric.set_variance(curvature / self._rows.count)
-        slack, travel = self.replicas.recentre(MOMENTUM if self._epochs > 1 else 0)
-        if self._epochs > REB:
+        column_gap, travel = self.replicas.recentre(self._metric.momentum if self._epochs > 1 else 0)
+        if self._epochs > 3:
             self._metric.rebalance(disagreement, travel)
-        if self._epochs > FULL:
+        if self._epochs > 1:
             self._threshold = URGENCY_SHARE * 2 * disagreement / self._rows.count
         # The disagreement was measured before each row's update, so it lags by about an epoch.
         rate = min(max(disagreement / self._disagreement, 0.17), 0.5) if self._disagreement else 1
         self._disagreement = disagreement
-        return float(rate * disagreement + slack)
+        return float(rate * disagreement + column_gap.terms + column_gap.excess * column_gap.lasso)
 
     def _descend(self, part: int) -> list[tuple[float, float]]:
         rows, order = self._rows, self._orders[part]
@@ -136,20 +136,28 @@ class Descent:
             self._urgency, self._threshold, self._key, self._epochs, part, self._parts, order
         )
         state = (self.duals, self._urgency, *self.replicas.of(part))
-        kernel = partial(dual.epoch, rows.examples, order, *state)
+        epoch = dual.binary_epoch if rows.n_scores == 1 else dual.softmax_epoch
+        kernel = partial(epoch, rows.examples, order, *state)
         return [kernel(*run) for run in rows.team.slices(0, due, 2 * rows.work / self._parts)]
 
     def dual_objective(self) -> float:
         """Near the optimum, this is the objective, without a pass over the matrix."""
-        penalty = columns.ridge(self.replicas.weights(), self._problem.penalty.l2, None)
-        return -self._rows.negative_entropy(self.duals) - penalty
+        weights, penalty = self.replicas.weights(), self._problem.penalty
+        return self._rows.dual_loss(self.duals) - columns.ridge(weights, penalty, None)
 
 
-def _duals_for(problem: Problem, weights: Floats) -> Floats:
-    """The residuals at `weights`, shrunk until the weights that they imply are nearest to those."""
+def _duals_for(problem: Problem, weights: Floats) -> tuple[Floats, Floats]:
+    """The residuals at `weights` and their slopes, shrunk until those best suit the weights."""
     _, slopes, residuals = problem.rows.loss_and_gradient(weights)
-    wanted = np.zeros_like(weights)
-    columns.ridge(weights, problem.penalty.l2, wanted)
+    error = slopes.copy()
+    columns.ridge(weights, problem.penalty, error)
+    if not problem.penalty.smooth:
+        face = quadratic.face(problem.penalty, weights.shape[1], weights.ravel(), error.ravel())
+        error = face[0].reshape(weights.shape)
     scaled = slopes / (problem.squares + problem.penalty.l2 + 1e-300)[:, None]
-    share = -columns.inner(scaled, wanted) / (columns.inner(scaled, slopes) + 1e-300)
-    return residuals * min(share, 1) if share > 0 else np.zeros_like(residuals)
+    share = 1 - columns.inner(scaled, error) / (columns.inner(scaled, slopes) + 1e-300)
+    if not share > 0:
+        return np.zeros_like(residuals), np.zeros_like(slopes)
+    residuals *= min(share, 1)
+    slopes *= min(share, 1)
+    return residuals, slopes

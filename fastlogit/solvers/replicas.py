@@ -1,21 +1,30 @@
 """The dual solver's state by column: the proximal weights, and each thread's copy of the model."""
 
+import math
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlogit.kernels import proximal
+from fastlogit.kernels import columns, dual, proximal
 from fastlogit.problem.problem import Problem
 from fastlogit.runtime.memory import zeros
 from fastlogit.runtime.types import Floats
+from fastlogit.solvers.certificate import ColumnGap
 
 # Frequent words nearly add up to one another, so sparse columns get a kappa that grows more slowly
 # than their curvature, down to this share of a proportional one.
 SPARSE_POWER, SPARSE_FLOOR = 0.4, 1 / 64
 # An unpenalised column is held at least as firmly as this many rows would hold it.
-UNPENALISED_ROWS = 60
+UNPENALISED_ROWS = 100
+ST=.35
+LO=5
+HI=20
+B0=.35
+B1=.12
+MAXS=8
+ACT=.5
 
 class Metric:
     """Chooses kappa so that the mean row has a given stiffness.
@@ -27,16 +36,24 @@ class Metric:
 
     def __init__(self, problem: Problem) -> None:
         self.levels, self._used, self._counts, self._squares = proximal.group_columns(problem.squares)
-        self._n_rows, self._l2 = problem.rows.count, problem.penalty.typical_l2
+        self._n_rows, self._l2 = problem.rows.count, _typical_l2(problem)
+        self._held_rows = max(UNPENALISED_ROWS, 4 * len(problem.penalty.free))
+        self._smooth = not problem.penalty.has_l1
+        self.active_share = 1.0 if self._smooth else ACT  # of the weights; those at 0 add no stiffness
         self._sparse = problem.rows.matrix.sparse
         self._shape = self._squares**SPARSE_POWER
         self._stiffness = ST
         shares = problem.class_totals / problem.class_totals.sum()
-        self._variance = V0 * float((shares * (1 - shares)).mean())
+        self._variance = 0.2 * float((shares * (1 - shares)).sum())
 
     @property
     def fits_single_precision(self) -> bool:
         return bool(self._squares[-1] < 1e20 and 1e-20 < self._l2 < 1e20)
+
+    @property
+    def momentum(self) -> float:
+        """More of it, the further the centre has been behind."""
+        return min(max(B0 + B1 * math.log(self._stiffness / 0.25), 0.3), 0.7)
 
     def set_variance(self, variance: float) -> None:
         """Take note of the mean of p (1 - p)."""
@@ -45,7 +62,7 @@ class Metric:
     def rebalance(self, disagreement: float, travel: float) -> None:
         """Help whichever is behind: the rows, or the centre."""
         if disagreement < LO * travel:
-            self._stiffness = min(1.25 * self._stiffness, 8)
+            self._stiffness = min(1.25 * self._stiffness, MAXS)
         elif disagreement > HI * travel:
             self._stiffness = max(0.8 * self._stiffness, 0.1)
 
@@ -53,53 +70,81 @@ class Metric:
         """kappa by level, for penalised columns and then for unpenalised ones."""
         curvatures = self._variance * self._squares
         fit = partial(proximal.fit_weights, self._counts, curvatures, self._l2)
-        budget = self._stiffness * self._n_rows
+        budget = self._stiffness * self._n_rows / self.active_share
         kappas = curvatures * fit(budget, curvatures, np.zeros(len(curvatures)))
         if self._sparse:
             kappas *= SPARSE_FLOOR
             kappas = np.maximum(kappas, self._shape * fit(budget, self._shape, kappas))
-        held = UNPENALISED_ROWS / self._n_rows * curvatures + 1e-30
+        held = self._held_rows / self._n_rows * curvatures
         table: NDArray[Any] = np.zeros((2, self._used[-1] + 1), dtype)
         table[:, self._used] = kappas, held
+        table += 1e-30 if dtype is np.float32 else 1e-150  # an empty column still needs a step
         return table
 
 
+def _typical_l2(problem: Problem) -> float:
+    """The one strength that would give the penalised columns the stiffness that they have."""
+    penalty = problem.penalty
+    strength, factors = penalty.strength * (1 - penalty.shape.l1_ratio), penalty.shape.factors
+    if factors is None or not factors.any():
+        return strength
+    squares = problem.squares[: len(factors)][factors > 0] + 1e-300
+    return strength * float(squares.sum() / (squares / factors[factors > 0]).sum())
+
+
 class Replicas:
+    """Each thread's copy of the weights and the steps, with the centre and the last average."""
+
     def __init__(self, problem: Problem, metric: Metric, count: int, single: bool) -> None:
-        self._metric, self._l2, self._team = metric, problem.penalty.l2, problem.rows.team
+        self._metric, self._penalty, self._team = metric, problem.penalty, problem.rows.team
         self.single = single and metric.fits_single_precision
-        dtype = np.float32 if self.single else np.float64
+        dtype = np.dtype(np.float32 if self.single else np.float64)
         n_columns, n_scores = shape = problem.rows.shape
         if problem.rows.matrix.sparse:
-            slots = zeros((count, n_columns, n_scores + 1), dtype)
-            self._weights, self._steps = slots[:, :, :-1], slots[:, :, -1]
+            # A column's step lies beside its weights, and together they straddle few cache lines.
+            unit = 32 // dtype.itemsize
+            width = -(-(n_scores + 1) // unit) * unit if n_scores > 3 else 2 + 2 * (n_scores > 1)
+            slots = zeros((count, n_columns, width), dtype)
+            self._weights, self._steps = slots[:, :, :n_scores], slots[:, :, n_scores]
         else:
-            self._weights = zeros((count, *shape), dtype)
+            unit = dual.REGISTER_BYTES // dtype.itemsize if n_scores > 1 else 1
+            # Spare columns keep two threads' replicas off each other's cache lines.
+            padded = zeros((count, n_columns + 32, -(-n_scores // unit) * unit), dtype)
+            self._weights = padded[:, :n_columns, :n_scores]
             self._steps = zeros((count, n_columns), dtype)
         self._centre, self._average = zeros((2, *shape), dtype)
-        self._weights64 = zeros(shape)
+        self._result = zeros(shape)
+        self._limits = None
+        if problem.penalty.limits is not None:
+            with np.errstate(over="ignore"):
+                self._limits = problem.penalty.limits.astype(dtype)
+            self._limits[0] /= count
 
     def start(self, centre: Floats, slopes: Floats | None) -> None:
         """Set the weights that duals with these slopes (None for zeros) imply around `centre`."""
         self._each_column(proximal.start, centre, slopes)
 
-    def recentre(self, momentum: float) -> tuple[float, float]:
-        """Return what the proximal term added to the duality gap, and twice its value."""
+    def recentre(self, momentum: float) -> tuple[ColumnGap, float]:
+        """Return the columns' part of the duality gap, and twice the proximal term's value."""
         shares = self._each_column(proximal.recentre, self._kappas, momentum)
-        return sum(share[0] for share in shares), sum(share[1] for share in shares)
+        if self._penalty.has_l1:
+            share = np.count_nonzero(self._average) / self._average.size
+            self._metric.active_share = max(share, 0.7 * self._metric.active_share, 0.01)
+        return ColumnGap.of([gap for gap, _ in shares]), sum([travel for _, travel in shares])
 
-    def of(self, part: int) -> tuple[NDArray[Any], NDArray[Any]]:
-        """One thread's weights and steps."""
-        return self._weights[part], self._steps[part]
+    def of(self, part: int) -> tuple[Any, ...]:
+        """One thread's arguments to an epoch."""
+        return self._weights[part], self._steps[part], self._limits, self._penalty.bounded
 
     def weights(self) -> Floats:
-        """The average of the replicas after the last epoch."""
-        self._weights64[:] = self._average
-        return self._weights64
+        """The model after the last epoch, in an array that the next call reuses."""
+        self._result[:] = self._average
+        columns.settle(self._result, self._penalty)
+        return self._result
 
     def _each_column(self, kernel: Any, *arguments: Any) -> list[Any]:
         state = (self._weights, self._steps, self._centre, self._average)
         self._kappas = self._metric.kappas(self._centre.dtype.type)
-        metric = (self._l2, self._metric.levels, self._kappas)
-        task = partial(kernel, *state, *metric, *arguments)
-        return self._team.cover_evenly(task, len(self._l2), 2 * self._weights.size)
+        task = partial(kernel, *state, self._penalty, self._metric.levels, self._kappas, *arguments)
+        work = self._weights.size / (2 if self._penalty.smooth else 0.3) + 3 * len(self._centre)
+        return self._team.cover_evenly(task, len(self._centre), work)

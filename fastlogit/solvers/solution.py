@@ -1,10 +1,9 @@
 """What a solver is given to work within, and what it gives back."""
 
 import enum
-import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from fastlogit.runtime.progress import Progress
 from fastlogit.runtime.types import Floats
 
 
@@ -20,13 +19,21 @@ class Stop(enum.Enum):
     )
     SEPARATION = (
         "of separation: the features separate the classes, wholly or in part, so the likelihood "
-        "has no maximum and the coefficients could grow forever. Use a finite C"
+        "has no maximum and the coefficients could grow forever. Penalise them with a finite C"
     )
 
 
 @dataclass
-class Solution:
-    weights: Floats  # for the uncentred columns
+class Start:
+    """A guess, for the uncentred columns. A solver may overwrite the duals."""
+
+    weights: Floats
+    duals: Floats | None = None
+    slopes: Floats | None = None  # X.T @ (costs * residuals), for residuals near the guess's
+
+
+@dataclass(kw_only=True)
+class Solution(Start):
     objective: float  # in the Problem's units
     gap: float  # a proven bound on (objective - optimum) / objective
     stop: Stop = Stop.CONVERGED
@@ -35,11 +42,10 @@ class Solution:
 
 @dataclass
 class Budget:
-    """The tolerance and the iterations that the solvers of one fit share."""
+    """The iterations that the solvers of one fit share."""
 
-    tol: float
     max_iter: int
-    progress: Progress | None = None
+    report: Callable[[int, float], None]  # is told the iterations used and the estimated gap
     used: int = 0
 
     @property
@@ -47,9 +53,5 @@ class Budget:
         return self.used >= self.max_iter
 
     def spend(self, estimated_gap: float) -> None:
-        """Count an iteration, and show how many of the digits to `tol` are gained."""
         self.used += 1
-        if self.progress is not None and self.progress.visible:
-            gap = estimated_gap if 1e-300 < estimated_gap < 1 else float(estimated_gap > 0) or 1e-300
-            fraction = math.log(gap) / math.log(min(max(self.tol, 1e-16), 0.1))
-            self.progress.show(fraction, f"iteration {self.used}, gap about {gap:.0e}")
+        self.report(self.used, estimated_gap)

@@ -1,0 +1,86 @@
+"""Class labels of any type, as positions among the sorted classes."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from fastlogit.exceptions import DataConversionWarning, warn
+from fastlogit.problem.vectors import check_finite, check_length
+
+
+def as_target_array(y: Any, n_rows: int) -> NDArray[Any]:
+    """y as a vector, or as a matrix with several columns."""
+    if y is None:
+        raise ValueError("fit requires y to be passed, but the target y is None.")
+    array = y.toarray() if not isinstance(y, np.ndarray) and sp.issparse(y) else np.asarray(y)
+    if array.ndim == 2 and array.shape[1] == 1:
+        warn(
+            "A column-vector y was passed when a 1d array was expected; it was flattened.",
+            DataConversionWarning,
+        )
+        array = array[:, 0]
+    elif array.dtype.kind == "U" and array.ndim == 1 and isinstance(y, list | tuple):
+        # NumPy would spell a NaN among strings as "nan", and make it a class.
+        _check_present(np.array([label == label for label in y]), "y")
+    if array.ndim not in (1, 2) or 0 in array.shape[1:]:
+        raise ValueError(f"y should be a 1d array or a matrix, but has the shape {array.shape}.")
+    check_length("y", array, n_rows)
+    return array
+
+
+def encode_labels(labels: NDArray[Any], name: str = "y") -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return the sorted classes, and each row's position among them."""
+    if labels.dtype.kind == "O":
+        return _encode_objects(labels, name)
+    if labels.dtype.kind == "c":
+        raise ValueError("Complex data not supported: y must hold class labels.")
+    if labels.dtype.kind == "f":
+        check_finite(name, labels)
+        if name == "y":
+            _check_whole(labels)
+    differs = labels != labels[0]
+    classes = np.sort(labels[[0, differs.argmax()]])
+    if np.count_nonzero(labels == labels[differs.argmax()]) == np.count_nonzero(differs):
+        return classes, (differs if classes[0] == labels[0] else ~differs).view(np.uint8)
+    classes = np.unique(labels)
+    return classes, np.searchsorted(classes, labels)
+
+
+def _encode_objects(labels: NDArray[Any], name: str) -> tuple[NDArray[Any], NDArray[Any]]:
+    cells = labels.tolist()
+    try:
+        distinct = set(cells)
+        if any(map(_is_missing, distinct)):
+            _check_present(np.array([not _is_missing(cell) for cell in cells]), name)
+        ordered = sorted(distinct)
+    except TypeError:
+        kinds = sorted({type(cell).__name__ for cell in cells})
+        raise ValueError(f"Unknown label type: {name}'s labels of type {kinds} cannot be sorted.") from None
+    if all(isinstance(label, int | float | np.number | np.bool_) for label in ordered):
+        return encode_labels(np.array(cells), name)
+    position = {label: k for k, label in enumerate(ordered)}
+    codes = np.fromiter(map(position.__getitem__, cells), np.intp, len(cells))
+    return np.fromiter(ordered, object, len(ordered)), codes
+
+
+def _is_missing(label: Any) -> bool:
+    # pandas.NA compares as itself, and NaN as unequal.
+    same = label == label
+    return label is None or not (same is True or same is np.True_)
+
+
+def _check_present(present: NDArray[np.bool_], name: str) -> None:
+    if not present.all():
+        raise ValueError(f"{name} contains NaN or a missing label in row {present.argmin()}.")
+
+
+def _check_whole(labels: NDArray[Any]) -> None:
+    fractional = labels != np.floor(labels)
+    if fractional.any():
+        row = fractional.argmax()
+        raise ValueError(
+            f"Unknown label type: continuous. y is {labels[row]} in row {row}, but must hold "
+            "either class labels or probabilities from 0 to 1."
+        )

@@ -1,0 +1,112 @@
+"""Passes over a matrix, split between threads. Shares are added in a fixed order."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastlogit.kernels import extract, passes
+from fastlogit.kernels.matrix import Matrix
+from fastlogit.runtime.memory import zeros
+from fastlogit.runtime.team import WORK_PER_THREAD, Team
+from fastlogit.runtime.types import Floats, Indices
+
+# Work that a row costs beyond its entries, and how much less a dense entry costs than a sparse one.
+ROW_OVERHEAD = 16
+DENSE_DISCOUNT = 3
+
+
+def pass_work(matrix: Matrix, n_scores: int = 1) -> float:
+    """The work of one pass over the matrix, in the units of `Team`."""
+    entries = matrix.n_entries if matrix.sparse else matrix.n_entries / DENSE_DISCOUNT
+    if n_scores == 1:
+        return entries + ROW_OVERHEAD * matrix.n_rows
+    return entries * (2 + n_scores / 5) + ROW_OVERHEAD * matrix.n_rows * (2 + n_scores / 8)
+
+
+def over_rows(kernel: Callable[[int, int], Any], matrix: Matrix, work: float, team: Team) -> list[Any]:
+    """The results of kernel(start, stop) over all the rows."""
+    if work < 2 * WORK_PER_THREAD:
+        return [kernel(0, matrix.n_rows)]
+    return team.cover(kernel, matrix.split(team.parts(work)), work)
+
+
+def sum_over_rows(
+    kernel: Callable[..., Any],
+    arguments: tuple[Any, ...],
+    shape: tuple[int, int],
+    matrix: Matrix,
+    work: float,
+    team: Team,
+) -> tuple[Floats, list[Any]]:
+    """Run kernel(*arguments, out, start, stop) over all the rows; return `out` and the results."""
+    if work < 2 * WORK_PER_THREAD:
+        out = np.zeros(shape)
+        return out, [kernel(*arguments, out, 0, matrix.n_rows)]
+    parts = team.parts(work, overhead=shape[0] * shape[1] / 2)
+    cuts = matrix.split(parts)
+
+    def share(part: int) -> tuple[Floats, list[Any]]:
+        out = zeros(shape)
+        slices = team.slices(cuts[part], cuts[part + 1], work / parts)
+        return out, [kernel(*arguments, out, *rows) for rows in slices]
+
+    (total, results), *others = team.run(share, parts)
+    for out, more in others:
+        team.cover_evenly(partial(_add, total, out), len(out), out.size / 2)
+        results += more
+    return total, results
+
+
+def _add(total: Floats, more: Floats, start: int, stop: int) -> None:
+    total[start:stop] += more[start:stop]
+
+
+def multiply(matrix: Matrix, weights: Floats, team: Team) -> Floats:
+    """matrix @ weights."""
+    scores = np.empty((matrix.n_rows, weights.shape[1]))
+    kernel = partial(passes.scores, matrix, weights, scores)
+    over_rows(kernel, matrix, pass_work(matrix, weights.shape[1]), team)
+    return scores
+
+
+def moments(matrix: Matrix, row_weights: Floats, team: Team) -> Floats:
+    """Each column's weighted sum, beside its weighted sum of squares."""
+    shape, work = (matrix.n_columns, 2), pass_work(matrix)
+    return sum_over_rows(passes.moments, (matrix, row_weights), shape, matrix, work, team)[0]
+
+
+def copy_features(matrix: Matrix, features: Indices, team: Team) -> Matrix:
+    """A new matrix of some of an unshifted matrix's features, with its intercept."""
+    work = pass_work(matrix)
+    if not matrix.sparse or len(features) == 0:
+        values = zeros((matrix.n_rows, len(features)))
+        if len(features):
+            over_rows(partial(extract.dense_columns, matrix, features, values), matrix, work, team)
+        return Matrix(values, None, None, len(features), matrix.intercept)
+
+    places = zeros((matrix.n_columns,), np.int32)
+    places.fill(-1)
+    places[features] = np.arange(len(features))
+    # Each thread has room for all its entries. Only the pages that it writes take memory.
+    cuts = matrix.split(team.parts(work))
+    room = [matrix.entries_before(cut) + part for part, cut in enumerate(cuts)]
+    indices, values = zeros((room[-1],), np.int32), zeros((room[-1],))
+    lengths = np.empty(matrix.n_rows, np.int32)
+
+    def share(part: int) -> int:
+        at = room[part]
+        for rows in team.slices(cuts[part], cuts[part + 1], work / (len(cuts) - 1)):
+            at = extract.sparse_columns(matrix, places, indices, values, lengths, at, *rows)
+        return at
+
+    stored, *ends = team.run(share, len(cuts) - 1)
+    for first, end in zip(room[1:], ends, strict=False):
+        for array in (indices, values):
+            array[stored : stored + end - first] = array[first:end]
+        stored += end - first
+    indptr = np.zeros(matrix.n_rows + 1, np.int32 if stored < 2**31 else np.int64)
+    np.cumsum(lengths, out=indptr[1:])
+    indices = indices[:stored].astype(indptr.dtype, copy=False)
+    return Matrix(values[:stored], indices, indptr, len(features), matrix.intercept)

@@ -1,0 +1,59 @@
+"""Checks of the arguments that have a value for each row: weights, trials and offsets."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlogit.runtime.types import Floats
+
+
+def check_length(name: str, array: NDArray[Any], n_rows: int) -> None:
+    if len(array) != n_rows:
+        raise ValueError(
+            f"Inconsistent numbers of samples: X has {n_rows} rows, but {name} has {len(array)}."
+        )
+
+
+def check_finite(name: str, array: NDArray[Any]) -> None:
+    finite = np.isfinite(array)
+    if not finite.all():
+        place = np.unravel_index(finite.argmin(), array.shape)
+        what = "NaN" if np.isnan(array[place]) else "infinity"
+        raise ValueError(f"{name} contains {what} in row {place[0]}.")
+
+
+def as_weights(given: Any, n_rows: int, name: str = "sample_weight") -> Floats | None:
+    if given is None:
+        return None
+    weights = np.asarray(given, np.float64)
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.ndim != 1:
+        raise ValueError(f"{name} must be 1D, but has the shape {weights.shape}.")
+    check_length(name, weights, n_rows)
+    check_finite(name, weights)
+    if weights.min() < 0:
+        raise ValueError(f"{name} is negative in row {(weights < 0).argmax()}.")
+    if weights.max() == 0:
+        raise ValueError(f"{name} is zero in every row; at least one must be non-zero.")
+    return weights
+
+
+def as_offsets(offset: Any, n_rows: int, n_scores: int, shared: bool) -> Floats | None:
+    """An offset for each row and score. If `shared`, one for each row may serve every score."""
+    if offset is None:
+        return None
+    offsets = np.asarray(offset, np.float64)
+    if offsets.ndim == 0:
+        offsets = np.full(n_rows, offsets)
+    check_length("offset", offsets, n_rows)
+    check_finite("offset", offsets)
+    if offsets.ndim == 1 and (shared or n_scores == 1):
+        offsets = np.broadcast_to(offsets[:, None], (n_rows, n_scores))
+    if offsets.shape != (n_rows, n_scores):
+        raise ValueError(
+            f"offset has the shape {offsets.shape}, but needs one value for each row"
+            + (f" and each of the {n_scores} classes." if n_scores > 1 else ".")
+        )
+    return np.ascontiguousarray(offsets)

@@ -1,0 +1,89 @@
+"""A model's solutions along a sequence of C, each started from those before it."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastlogit.kernels import columns
+from fastlogit.problem.problem import Problem
+from fastlogit.runtime.types import Floats
+from fastlogit.solvers.choice import solve, solve_among
+from fastlogit.solvers.solution import Budget, Solution, Start, Stop
+
+
+@dataclass(frozen=True)
+class Settings:
+    solver: str
+    tol: float
+    max_iter: int
+    seed: int
+
+
+def solve_path(
+    problem: Problem,
+    Cs: Sequence[float],
+    settings: Settings,
+    guess: Floats | None,
+    report: Callable[[int, float], None],
+) -> Iterator[tuple[Solution, float, int]]:
+    """Yield each solution, with the user's objective and the iterations that it took.
+
+    `problem` is at Cs[0]. `report` is told each iteration's number and estimated gap.
+    """
+    start = None if guess is None else Start(_settled(problem, guess.copy()))
+    earlier = None
+    for k, C in enumerate(Cs):
+        problem = problem.at(C) if k else problem
+        budget = Budget(settings.max_iter, report)
+        found = solve(problem, settings.solver, start, settings.tol, budget, settings.seed)
+        yield found, found.objective * problem.scale, budget.used
+        if k + 1 < len(Cs):
+            start = Start(found.weights, slopes=found.slopes)
+            if earlier is not None and found.stop is Stop.CONVERGED:
+                start.weights = _extrapolate(problem, earlier, found.weights, Cs[k - 1 : k + 2])
+            earlier = found.weights
+
+
+def _settled(problem: Problem, weights: Floats) -> Floats:
+    columns.settle(weights, problem.penalty)
+    return weights
+
+
+def _extrapolate(problem: Problem, earlier: Floats, latest: Floats, Cs: Sequence[float]) -> Floats:
+    """Carry the weights on along a straight line in log C."""
+    last_step, next_step = math.log(Cs[1] / Cs[0]), math.log(Cs[2] / Cs[1])
+    if not abs(next_step) <= 2 * abs(last_step) < math.inf or last_step == 0:
+        return latest
+    guess = latest + next_step / last_step * (latest - earlier)
+    if problem.penalty.has_l1:
+        features = slice(problem.penalty.shape.n_features)
+        guess[features] *= guess[features] * latest[features] > 0
+    return _settled(problem, guess)
+
+
+def useful_range(problem: Problem, settings: Settings) -> tuple[float, float]:
+    """The C below which the model is all but empty, and the C above which it changes little."""
+    penalty, rows = problem.penalty, problem.rows
+    n_features = penalty.shape.n_features
+    factors = np.ones(n_features) if penalty.shape.factors is None else penalty.shape.factors
+    counted = (factors > 0) & (problem.squares[:n_features] > 0)
+    if not counted.any():
+        return 1.0, 1.0
+    # A column's penalty matters while C * its curvature is below about 1.
+    curvatures = problem.mean_weight * problem.squares[:n_features][counted] / factors[counted]
+    low = 1 / float(curvatures.sum())
+    high = 300 * rows.count / len(curvatures) / float(np.quantile(curvatures, 0.25))
+    if penalty.shape.l1_ratio == 0:
+        return low, high
+    budget = Budget(settings.max_iter, lambda *_: None)
+    weights = solve_among(problem, penalty.free, 1e-12, budget).weights
+    slopes = problem.raw_rows.loss_and_gradient(weights)[1]
+    pressures = np.empty(len(weights))
+    columns.pressures(weights, slopes, penalty, pressures, 0, len(weights))
+    strongest = pressures.max(initial=0, where=np.isfinite(pressures))
+    if strongest == 0:
+        return low, high
+    first_entry = (1 - 1e-9) * problem.scale / problem.mean_weight / float(strongest)
+    return first_entry, first_entry * (1e4 if rows.count > n_features else 1e3)
