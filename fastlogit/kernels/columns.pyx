@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, fabs, sqrt
 
 from fastlogit.kernels cimport vectors
 from fastlogit.kernels.penalty cimport (
-    Column, Gap, Penalty, add_to_gap, best_shift, column_of, steepest
+    Column, Gap, Penalty, add_to_gap, best_shift, column_of, l1_of, steepest
 )
 
 
@@ -29,6 +29,24 @@ def ridge(const double[:, ::1] weights, Penalty penalty, double[:, ::1] gradient
                 if differentiate:
                     gradient[j, k] += penalty.l2[j] * weights[j, k]
     return 0.5 * value
+
+
+def gap_from_slopes(const double[:, ::1] slopes, Penalty penalty):
+    """What the objective's steepest slopes add to the duality gap where there is an L2 penalty,
+    and where there is only L1, their largest share of it."""
+    cdef Py_ssize_t j, k
+    cdef double terms = 0, excess = 0, squares, largest
+    with nogil:
+        for j in range(slopes.shape[0]):
+            squares = largest = 0
+            for k in range(slopes.shape[1]):
+                squares += slopes[j, k] * slopes[j, k]
+                largest = max(largest, fabs(slopes[j, k]))
+            if penalty.l2[j] > 0:
+                terms += 0.5 * squares / penalty.l2[j]
+            elif l1_of(penalty, j) > 0:
+                excess = max(excess, largest / l1_of(penalty, j))
+    return terms, excess
 
 
 def lasso(const double[:, ::1] weights, Penalty penalty):

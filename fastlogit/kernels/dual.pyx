@@ -20,11 +20,12 @@ cdef enum:
 
 
 def choose_rows(
-    const float[::1] urgency, double threshold, uint64_t key, Py_ssize_t epoch, Py_ssize_t part,
+    const float[::1] urgency, double threshold, uint64_t key, Py_ssize_t moves, Py_ssize_t part,
     Py_ssize_t parts, int64_t[::1] out,
 ):
     """Write one of `parts` random shares of the rows that are due, and return its length.
 
+    Rows are due if urgent, and in rotation as the centre `moves`; -1 says that it has not.
     The order is a keyed bijection on the next power of two, so each thread computes its own share.
     `out` needs room for twice the rows over `parts`, plus two.
     """
@@ -32,7 +33,7 @@ def choose_rows(
     cdef int bits = max(int(n - 1).bit_length(), 1), half = (bits + 1) // 2
     cdef uint64_t mask = (<uint64_t> 1 << bits) - 1
     cdef Py_ssize_t k, rows = 0, due = 0, size = mask + 1
-    cdef unsigned int turn = epoch % LONGEST_WAIT
+    cdef unsigned int turn = moves % LONGEST_WAIT if moves >= 0 else LONGEST_WAIT
     with nogil:
         for k in range(size * part // parts, size * (part + 1) // parts):
             x = ((k + key) * 0x9e3779b97f4a7c15ULL) & mask
@@ -112,6 +113,7 @@ def binary_epoch(
     cdef Py_ssize_t i, row, rows, stride = weights.strides[0] // sizeof(real)
     cdef Py_ssize_t lead = prefetch_lead(block)
     cdef const real* limit_table = &limits[0, 0] if limits is not None else NULL
+    cdef Scratch scratch = Scratch(5 * block.capacity if limit_table and block.columns else 0)
     # A row is turned by `sign` so that p is its less likely class's, and stays accurate near 0.
     cdef double sign[BLOCK_ROWS]
     cdef double target[BLOCK_ROWS]
@@ -135,7 +137,7 @@ def binary_epoch(
                 logits[i] = log_normal(at_least(old[i], 1e-30) / at_least(1 - old[i], 1e-16), 0)
             for i in range(rows):
                 look_ahead(block, examples, &order[0], &duals[0, 0], start + i + lead, stop)
-                y = binary_score(block, i, &weights[0, 0], &steps[0], limit_table, bounded, &q)
+                y = binary_score(block, i, &weights[0, 0], &steps[0], limit_table, bounded, <real*> scratch.data, &q)
                 if examples.has_offsets:
                     y += examples.offsets[order[start + i], 0]
                 scores[i] = sign[i] * y
@@ -158,7 +160,7 @@ def binary_epoch(
 
 
 cdef inline double solve_classes(
-    const double* old, const double* scores, const double* q, Py_ssize_t width, Py_ssize_t padded,
+    const double* old, const double* scores, double q, Py_ssize_t width, Py_ssize_t padded,
     double* p, double* scratch,
 ) noexcept nogil:
     """Move p from `old` toward where log p - scores + q (p - old) is the same for every class.
@@ -176,8 +178,8 @@ cdef inline double solve_classes(
         p[k] = at_least(old[k], 1e-30) if k < width else 0.0
     for attempt in range(20):
         for k in range(padded):
-            error[k] = scores[k] - log_normal(at_least(p[k], 1e-300), 0) - q[k] * (p[k] - old[k])
-            move[k] = 1 / (1 + q[k] * p[k])
+            error[k] = scores[k] - log_normal(at_least(p[k], 1e-300), 0) - q * (p[k] - old[k])
+            move[k] = 1 / (1 + q * p[k])
             term[k] = p[k] * move[k]
         mean = dot(term, error, padded) / add_up(term, padded)
         for k in range(padded):
@@ -185,14 +187,14 @@ cdef inline double solve_classes(
             move[k] *= error[k]
             moved[k] = p[k] * exp_negative(at_most(move[k], 69) - 69) * 9.253781725587787e29
             # Upward, a step in the logit overshoots. Let q p gain what a straight line gives it, + 1.
-            moved[k] = at_most(moved[k], p[k] * (1 + fabs(move[k])) + 1 / (1 + q[k]))
+            moved[k] = at_most(moved[k], p[k] * (1 + fabs(move[k])) + 1 / (1 + q))
         scale = 1 / add_up(moved, padded)
         if attempt == 0:
             for k in range(padded):
-                term[k] = fabs(error[k] * (1 + q[k] * p[k]) * (scale * moved[k] - p[k]))
+                term[k] = fabs(error[k] * (1 + q * p[k]) * (scale * moved[k] - p[k]))
             disagreement = 0.5 * add_up(term, padded)
         for k in range(padded):
-            term[k] = q[k] * fabs(scale * moved[k] - p[k] * (1 + move[k]))
+            term[k] = q * fabs(scale * moved[k] - p[k] * (1 + move[k]))
             p[k] = scale * moved[k]
         if not add_up(term, padded) > 0.2:  # what the step's nonlinearity does to the scores
             return disagreement
@@ -214,36 +216,34 @@ def softmax_epoch(
     cdef Py_ssize_t span = width if block.columns else stride
     cdef Py_ssize_t classes = (width + VECTOR_BYTES // 8 - 1) & -(VECTOR_BYTES // 8)
     cdef const real* limit_table = &limits[0, 0] if limits is not None else NULL
-    cdef Scratch scratch = Scratch(11 * padded + block.capacity)
+    cdef Scratch scratch = Scratch(9 * padded + block.capacity)
     cdef double* old = scratch.data + 4 * padded
     cdef double* new = old + padded
     cdef double* scores = new + padded
-    cdef double* q = scores + padded
-    cdef real* raw_scores = <real*> (q + padded)
-    cdef real* raw_q = <real*> (q + 2 * padded)
-    cdef real* change = <real*> (q + 3 * padded)
-    cdef real* scaled = <real*> (q + 4 * padded)
+    cdef real* raw_scores = <real*> (scores + padded)
+    cdef real* change = <real*> (scores + 2 * padded)
+    cdef real* scaled = <real*> (scores + 3 * padded)
     cdef const double* targets
     cdef double* dual
-    cdef double cost, own, spread, disagreement = 0, curvature = 0
+    cdef double q, cost, own, spread, disagreement = 0, curvature = 0
     with nogil:
         while start < stop:
             rows = fill(block, <real*> block.values, &order[0], start, stop)
             for i in range(rows):
                 look_ahead(block, examples, &order[0], &duals[0, 0], start + i + lead, stop)
-                class_scores(
+                q = class_scores(
                     block, i, &weights[0, 0], stride, span, &steps[0], step_stride, limit_table,
-                    bounded, raw_scores, raw_q, scaled,
+                    bounded, raw_scores, scaled,
                 )
                 prefetch_lines(block, i + 1, &weights[0, 0], stride)
                 row = order[start + i]
                 cost, targets, dual = examples.costs[row], &examples.targets[row, 0], &duals[row, 0]
                 sum_into(old, targets, dual, width)
                 for k in range(classes):
-                    scores[k], q[k] = raw_scores[k], cost * raw_q[k]
+                    scores[k] = raw_scores[k]
                 if examples.has_offsets:
                     sum_into(scores, scores, &examples.offsets[row, 0], width)
-                own = cost * solve_classes(old, scores, q, width, classes, new, scratch.data)
+                own = cost * solve_classes(old, scores, cost * q, width, classes, new, scratch.data)
                 spread = 0.5 * cost * (1 - dot(new, new, classes))
                 for k in range(classes):
                     change[k] = <real> (cost * (old[k] - new[k]))

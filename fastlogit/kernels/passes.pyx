@@ -139,6 +139,7 @@ def transposed_product(
     cdef Block block = Block(examples.matrix, tall=examples.n_scores > 1)
     cdef Py_ssize_t k, rows, width = examples.n_scores
     cdef Scratch pulls = Scratch(BLOCK_ROWS * width)
+    cdef const double* targets
     cdef double* values = <double*> block.values
     with nogil:
         while start < stop:
@@ -147,8 +148,12 @@ def transposed_product(
             if absolute:
                 for k in range(block.start[rows]):
                     values[k] = fabs(values[k])
+                # A residual from a fractional target is known only to that target's rounding.
+                targets = &examples.targets[start, 0]
                 for k in range(rows * width):
-                    pulls.data[k] = fabs(pulls.data[k])
+                    pulls.data[k] = fabs(pulls.data[k]) + examples.costs[start + k // width] * min(
+                        targets[k], 1 - targets[k]
+                    )
             accumulate(block, pulls.data, width, &out[0, 0])
             start += rows
 

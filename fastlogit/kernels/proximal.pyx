@@ -4,7 +4,7 @@ Columns are grouped in levels, half an octave of their sum of squares each, so t
 weights costs nothing however many columns there are.
 """
 
-from libc.math cimport sqrt
+from libc.math cimport fabs, sqrt
 from libc.stdint cimport uint16_t
 
 import numpy as np
@@ -109,102 +109,119 @@ cdef inline void merge(
             out[k] += share * u[r * apart + k]
 
 
-cdef inline real advance_smooth(
-    real* u, Py_ssize_t width, real* centre, real* average, real old_hold, real hold, real momentum
-) noexcept nogil:
-    """Move one column with an L2 penalty alone, whose u are its weights; a hold is step * kappa.
+cdef struct Move:
+    double momentum
+    bint stay  # leave the centre where it is
+    bint outward  # let it move only away from 0
 
-    Returns the squared distance of the weights from the old centre.
-    """
+
+cdef struct Motion:
+    double travel  # the sum of kappa * (w - centre)**2,
+    double heading  # of kappa * (w - centre) * (w - the last w),
+    double inward  # and of kappa * |w - centre| * |w| where the centre is further from 0
+
+
+cdef inline void advance_smooth(
+    real* u, Py_ssize_t width, real* centre, real* average, real l2, real old_kappa, real kappa,
+    Move move, Gap* gap, Motion* motion,
+) noexcept nogil:
+    """Move one column with an L2 penalty alone, whose u are its weights. u has room for 3 widths."""
     cdef Py_ssize_t k
-    cdef real w, away, ahead, distance = 0
+    cdef real w, away, moved, ahead, step = <real> 1 / (l2 + kappa), momentum = <real> move.momentum
     for k in range(width):
         w = u[k]
-        away, ahead = w - centre[k], momentum * (w - average[k])
-        centre[k], average[k] = w + ahead, w
-        u[k] = w + old_hold * away + hold * ahead
-        u[width + k] = away
-    return u[1] * u[1] if width == 1 else <real> dot(u + width, u + width, width)
+        away, moved = w - centre[k], w - average[k]
+        ahead = -away if move.stay else momentum * moved
+        centre[k], average[k] = w + ahead, average[k] if move.stay else w
+        u[k], u[width + k], u[2 * width + k] = w + step * (old_kappa * away + kappa * ahead), away, moved
+    away = old_kappa * (u[1] * u[1] if width == 1 else <real> dot(u + width, u + width, width))
+    moved = old_kappa * (u[1] * u[2] if width == 1 else <real> dot(u + width, u + 2 * width, width))
+    motion.travel += away
+    motion.heading += moved
+    gap.terms += <real> 0.5 * away * (old_kappa / l2 if l2 > 0 else <real> 1)
 
 
-cdef inline real advance(
+cdef inline void advance(
     Column column, real* u, Py_ssize_t width, real* centre, real* average, real old_kappa,
-    real kappa, real momentum, Gap* gap,
+    real kappa, Move move, Gap* gap, Motion* motion,
 ) noexcept nogil:
     """The same for any penalty."""
     cdef Py_ssize_t k
-    cdef double w, distance = 0, old_step = 1 / (column.l2 + old_kappa), shift
+    cdef double w, pull, old_step = 1 / (column.l2 + old_kappa), step = 1 / (column.l2 + kappa)
+    cdef double shift = 0
+    cdef bint inward
     for k in range(width):
         w = shrink(column, u[k], old_step)
         u[k] = <real> (old_kappa * centre[k] - (column.l2 + old_kappa) * u[k])  # now the slope
         if column.l1 > 0 or column.l2 > 0:
             add_to_gap(gap, column, w, u[k])
-        distance += (w - centre[k]) * (w - centre[k])
-        centre[k], average[k] = <real> (w + momentum * (w - average[k])), <real> w
-    shift = best_shift(column, average, width)
+        pull = old_kappa * (w - centre[k])
+        inward = column.l1 > 0 and pull * centre[k] < 0 and w * centre[k] >= 0
+        motion.travel += pull * (w - centre[k])
+        motion.heading += pull * (w - average[k])
+        motion.inward += fabs(pull * w) if inward else 0.0
+        if not move.stay:
+            if not (move.outward and inward):
+                centre[k] = <real> (w + move.momentum * (w - average[k]))
+            average[k] = <real> w
+    if not (move.stay or move.outward):
+        shift = best_shift(column, average, width)
     for k in range(width):
         centre[k], average[k] = <real> (centre[k] - shift), <real> (average[k] - shift)
-        u[k] = <real> ((kappa * centre[k] - u[k]) / (column.l2 + kappa))
-    return <real> distance
+        u[k] = <real> (step * (kappa * centre[k] - u[k]))
 
 
 cdef inline void recentre_columns(
     real[:, :, :] replicas, real[:, :] steps, real[:, ::1] centre, real[:, ::1] average,
     Penalty penalty, const uint16_t[::1] levels, const real[:, ::1] kappas,
-    const real[:, ::1] old_kappas, real momentum, Py_ssize_t start, Py_ssize_t stop,
-    Py_ssize_t width, real* u, Gap* gap, double* travel,
+    const real[:, ::1] old_kappas, Move move, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t width,
+    real* u, Gap* gap, Motion* motion,
 ) noexcept nogil:
     cdef Py_ssize_t j, k, r, count = replicas.shape[0], apart = replicas.strides[0] // sizeof(real)
-    cdef real l2, old_kappa, kappa, step, distance
-    cdef double terms = 0, travelled = 0
+    cdef real l2, old_kappa, kappa
     for j in range(start, stop):
         l2 = <real> penalty.l2[j]
         old_kappa = kappa_of(penalty, j, levels, old_kappas)
         kappa = kappa_of(penalty, j, levels, kappas)
-        step = <real> 1 / (l2 + kappa)
         merge(&replicas[0, j, 0], apart, count, width, u)
         if penalty.smooth:
-            distance = old_kappa * advance_smooth(
-                u, width, &centre[j, 0], &average[j, 0], step * old_kappa, step * kappa, momentum
-            )
-            terms += distance * old_kappa / (l2 if l2 > 0 else old_kappa)
+            advance_smooth(u, width, &centre[j, 0], &average[j, 0], l2, old_kappa, kappa, move, gap, motion)
         else:
-            distance = old_kappa * advance(
+            advance(
                 column_of(penalty, j), u, width, &centre[j, 0], &average[j, 0], old_kappa, kappa,
-                momentum, gap,
+                move, gap, motion,
             )
-        travelled += distance
         for r in range(count):
             for k in range(width):
                 (&replicas[r, j, 0])[k] = u[k]
-            steps[r, j] = count * step
-    gap.terms += 0.5 * terms
-    travel[0] = travelled
+            steps[r, j] = count * (<real> 1 / (l2 + kappa))
 
 
 def recentre(
     real[:, :, :] replicas, real[:, :] steps, real[:, ::1] centre, real[:, ::1] average,
     Penalty penalty, const uint16_t[::1] levels, const real[:, ::1] kappas,
-    const real[:, ::1] old_kappas, real momentum, Py_ssize_t start, Py_ssize_t stop,
+    const real[:, ::1] old_kappas, double momentum, bint stay, bint outward, Py_ssize_t start,
+    Py_ssize_t stop,
 ):
     """Average the replicas, move the centre, and restart the replicas under the new `kappas`.
 
-    Returns the columns' Gap, and twice the value of the old proximal term.
+    Returns the columns' Gap and their Motion about the old centre.
     """
     cdef Py_ssize_t width = replicas.shape[2]
-    cdef Scratch scratch = Scratch(2 * width)
-    cdef real in_registers[2]
-    cdef double travel
+    cdef Scratch scratch = Scratch(3 * width)
+    cdef real in_registers[3]
+    cdef Move move = Move(momentum, stay, outward)
     cdef Gap gap = Gap(0, 0, 0, 0)
+    cdef Motion motion = Motion(0, 0, 0)
     with nogil:
-        if width == 1:  # a constant here, so the loops over the scores vanish
+        if width == 1 and penalty.smooth:  # constants here, so the loops over the scores vanish
             recentre_columns(
-                replicas, steps, centre, average, penalty, levels, kappas, old_kappas, momentum,
-                start, stop, 1, &in_registers[0], &gap, &travel,
+                replicas, steps, centre, average, penalty, levels, kappas, old_kappas, move, start,
+                stop, 1, &in_registers[0], &gap, &motion,
             )
         else:
             recentre_columns(
-                replicas, steps, centre, average, penalty, levels, kappas, old_kappas, momentum,
-                start, stop, width, <real*> scratch.data, &gap, &travel,
+                replicas, steps, centre, average, penalty, levels, kappas, old_kappas, move, start,
+                stop, width, <real*> scratch.data, &gap, &motion,
             )
-    return gap, travel
+    return gap, motion

@@ -37,6 +37,10 @@ class ColumnGap(NamedTuple):
         penalty, lasso, terms = (sum(share[name] for share in shares) for name in cls._fields[:3])
         return cls(penalty, lasso, terms, max(share["excess"] for share in shares))
 
+    def estimate(self) -> float:
+        """About what the columns add to the gap, once the duals are shrunk to suit L1."""
+        return abs(self.terms) + self.excess * self.lasso
+
 
 def certify(problem: Problem, weights: Floats, duals: Floats, tol: float) -> Solution:
     """Measure `weights`, for the uncentred columns, against the bound that `duals` give."""

@@ -19,7 +19,8 @@ SOLVERS = ("auto", "dual", "newton", "newton-cholesky", "newton-cg")
 
 # What each method usually needs, from which their costs are compared.
 NEWTON_STEPS = 6
-DUAL_EPOCHS = 16  # twice that under L1, whose certificate needs twice the digits
+DUAL_EPOCHS = 16
+L1_EPOCHS = 60  # its certificate needs twice the digits
 DIAGONAL_PASSES, BLOCK_PASSES = 600, 200  # of conjugate gradients, by preconditioner
 STEP_OVERHEAD = 100_000  # the driver's work for each epoch or pass,
 ROW_UPDATE = 30  # and an epoch's for each row, beyond a pass
@@ -41,7 +42,7 @@ def solve(
     direct = partial(_solve_directly, solver=solver, budget=budget, seed=seed)
     if problem.penalty.has_l1:
         return solve_in_working_sets(problem, start, tol, direct)
-    return direct(problem, start, tol)
+    return direct(problem, start, tol, False)
 
 
 def solve_among(problem: Problem, features: Indices, tol: float, budget: Budget) -> Solution:
@@ -49,14 +50,14 @@ def solve_among(problem: Problem, features: Indices, tol: float, budget: Budget)
     weights, kept = problem.to_raw(problem.null_weights()), problem.with_intercept(features)
     if len(kept) == 0:
         return Solution(weights, objective=math.inf, gap=1.0)
-    part = _solve_directly(problem.select(features), None, tol, "newton", budget, 0)
+    part = _solve_directly(problem.select(features), None, tol, False, "newton", budget, 0)
     weights[kept] = part.weights
     objective = evaluate(problem, problem.from_raw(weights)).objective
     return Solution(weights, objective=objective, gap=1.0, stop=part.stop, solver=part.solver)
 
 
 def _solve_directly(
-    problem: Problem, start: Start | None, tol: float, solver: str, budget: Budget, seed: int
+    problem: Problem, start: Start | None, tol: float, rough: bool, solver: str, budget: Budget, seed: int
 ) -> Solution:
     rows, penalty = problem.rows, problem.penalty
     narrow = math.prod(rows.shape) <= MAX_SIDE
@@ -68,16 +69,16 @@ def _solve_directly(
     gram_work = cholesky_work(rows) * gram_share(problem)
     factorising = NEWTON_STEPS * (gram_work + rows.work) if narrow else math.inf
     passes = BLOCK_PASSES if blocks_pay(rows) else DIAGONAL_PASSES
-    iterating = passes * (1 + (not penalty.smooth)) * (rows.work + STEP_OVERHEAD)
+    iterating = passes * (1 if penalty.smooth else 4) * (rows.work + STEP_OVERHEAD)
     epoch = rows.work + ROW_UPDATE * rows.count + STEP_OVERHEAD
     # Only a factorisation reliably reaches the precision that many unpenalised columns need.
     needs_precision = len(penalty.free) > 0 and not can_balance(problem)
 
-    dual_is_cheaper = DUAL_EPOCHS * (1 + penalty.has_l1) * epoch < factorising
+    dual_is_cheaper = (L1_EPOCHS if penalty.has_l1 else DUAL_EPOCHS) * epoch < factorising
     if solver == "dual" or (solver == "auto" and dual_is_cheaper and not needs_precision):
-        patience = math.inf if solver == "dual" else min(factorising, iterating) / epoch
+        patience = 0 if rough else math.inf if solver == "dual" else min(factorising, iterating) / epoch
         found = replace(solve_dual(problem, start, tol, budget, seed, patience), solver="dual")
-        if solver == "dual" or found.stop not in (Stop.STALLED, Stop.ROUNDING):
+        if solver == "dual" or rough or found.stop not in (Stop.STALLED, Stop.ROUNDING):
             return found
         start = found
 

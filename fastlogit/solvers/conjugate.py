@@ -1,5 +1,7 @@
 """Newton steps by preconditioned conjugate gradients, for problems with many weights."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,11 +10,13 @@ from fastlogit.problem.penalty import Penalty
 from fastlogit.problem.rows import Rows
 from fastlogit.runtime.types import Floats
 from fastlogit.solvers.cholesky import Cholesky
+from fastlogit.solvers.search import Point
 
 Mask = NDArray[np.bool_] | None  # which weights may move; None for all
 
 MAX_BLOCK_ENTRIES = 2**25  # in all the classes' blocks: 256 MB
 MAX_BLOCK_PASSES = 60  # what forming them may cost
+MAX_ITERATIONS = 2000
 FACES_PER_STEP = 4
 ITERATIONS_PER_FACE = 60
 
@@ -73,19 +77,27 @@ class Model:
         kind = ClassBlocks if blocks_pay(rows) else CentredDiagonal
         self._preconditioner = kind(rows, residuals, penalty.l2)
 
-    def minimise(self, weights: Floats, gradient: Floats, accuracy: float) -> Floats:
-        """Weights at which the model's slopes are about `accuracy` times what they were."""
-        if self._penalty.smooth:
-            return weights + self._solve(gradient, accuracy, min(2 * weights.size + 10, 2000), None, 0)
+    def minimise(self, point: Point, accuracy: float, enough: float) -> tuple[Floats, float]:
+        """Weights near the model's minimum, and about what their error adds to the duality gap.
+
+        It stops once the slopes are `accuracy` times the first, or that error is `enough`.
+        """
+        penalty, weights, gradient = self._penalty, point.weights, point.gradient
+        self._lasso, self._enough = point.lasso, enough if len(penalty.free) == 0 else 0
+        if penalty.smooth:
+            step, error = self._solve(gradient, accuracy, min(2 * weights.size + 10, MAX_ITERATIONS), None, 0)
+            return self._settled(weights + step), error
         # Solve for the weights that no kink holds, then cut back those that cross one.
-        damping = 1e-10
+        damping, error = 1e-10, math.inf
         for _ in range(FACES_PER_STEP):
-            face = quadratic.face(self._penalty, weights.shape[1], weights.ravel(), gradient.ravel())
+            face = quadratic.face(penalty, weights.shape[1], weights.ravel(), gradient.ravel())
             slopes, lowest, highest = face.reshape(3, *weights.shape)
-            step = self._solve(slopes, accuracy, ITERATIONS_PER_FACE, lowest < highest, damping)
-            for halvings in range(30):
-                unclipped = weights + step / 2**halvings
-                trial = np.clip(unclipped, lowest, highest)
+            error = self._error(slopes)
+            if error <= self._enough and weights is not point.weights:
+                break
+            step, _ = self._solve(slopes, accuracy, ITERATIONS_PER_FACE, lowest < highest, damping)
+            for halvings in range(60):
+                trial = np.clip(weights + step / 2**halvings, lowest, highest)
                 move = trial - weights
                 bend = self._product(move)
                 if columns.inner(slopes + 0.5 * bend, move) <= 0:
@@ -93,24 +105,31 @@ class Model:
             else:
                 break
             weights, gradient = trial, gradient + bend
-            if np.array_equal(trial, unclipped) and halvings == 0:
-                break
             damping = max(10 * damping, 1e-3) if halvings > 1 else damping
+        return self._settled(weights), error
+
+    def _settled(self, weights: Floats) -> Floats:
+        columns.settle(weights, self._penalty)
         return weights
+
+    def _error(self, slopes: Floats) -> float:
+        terms, excess = columns.gap_from_slopes(slopes, self._penalty)
+        return terms + excess * self._lasso
 
     def _product(self, direction: Floats) -> Floats:
         product = self._rows.hessian_product(self._residuals, direction)
         columns.ridge(direction, self._penalty, product)
         return product
 
-    def _solve(self, slopes: Floats, accuracy: float, limit: int, mask: Mask, damping: float) -> Floats:
+    def _solve(self, slopes: Floats, accuracy: float, limit: int, mask: Mask, damping: float) -> tuple[Floats, float]:
         self._preconditioner.restrict(mask, damping)
         step, remainder = np.zeros_like(slopes), -slopes
         direction = self._precondition(remainder)
         size = columns.inner(remainder, direction)
-        enough = accuracy**2 * size
+        goal = accuracy**2 * size
+        error = math.inf
         for _ in range(limit):
-            if not size > enough:
+            if not (size > goal and error > self._enough):
                 break
             self._rows.team.check_open()
             product = self._product(direction)
@@ -124,8 +143,8 @@ class Model:
             preconditioned = self._precondition(remainder)
             previous, size = size, columns.inner(remainder, preconditioned)
             columns.add_multiple(preconditioned, size / previous, direction)
-            direction = preconditioned
-        return step
+            direction, error = preconditioned, self._error(remainder if mask is None else remainder * mask)
+        return step, error if error < math.inf else 0
 
     def _precondition(self, remainder: Floats) -> Floats:
         direction = self._preconditioner.solve(remainder)

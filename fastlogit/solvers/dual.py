@@ -22,6 +22,7 @@ from fastlogit.problem.problem import Problem
 from fastlogit.runtime.memory import zeros
 from fastlogit.runtime.types import Floats
 from fastlogit.solvers.certificate import balance, certify
+from fastlogit.solvers.pace import CarefulPace, SteadyPace
 from fastlogit.solvers.replicas import Metric, Replicas
 from fastlogit.solvers.solution import Budget, Solution, Start, Stop
 
@@ -42,17 +43,18 @@ def solve_dual(
     lowest: list[float] = []
     caution = 1.0  # how far the certificate has been above the estimate
     while True:
-        estimate = descent.epoch()
+        estimate = descent.advance(tol * objective / caution)
         if not math.isfinite(estimate):
             found = certify(problem, problem.to_raw(problem.null_weights()), np.zeros_like(descent.duals), tol)
             return replace(found, stop=Stop.STALLED)
-        if estimate * caution <= tol * objective:
+        if estimate * caution <= tol * objective or len(lowest) % TREND_EPOCHS == TREND_EPOCHS - 1:
             measured = descent.dual_objective()
             objective = measured if measured > 10 * estimate else min(objective, 10 * estimate)
         gap = estimate / objective if estimate else 0
         budget.spend(gap)
         lowest.append(min([estimate, *lowest[-1:]]))
         stalled = _epochs_left(lowest, max(tol, 1e-18) * objective / caution) > patience
+        stalled |= patience < math.inf and len(lowest) > budget.max_iter / 2 > 2 * TREND_EPOCHS
         stop = Stop.MAX_ITER if budget.exhausted else Stop.STALLED if stalled else None
         if gap * caution <= max(tol, 1e-18) or stop:
             weights = descent.replicas.weights()
@@ -86,13 +88,14 @@ class Descent:
         rows = self._rows = problem.rows
         self._problem = problem
         self._key = seed
-        self._epochs = 0
+        self._moves = 0
         self._disagreement = self._threshold = 0.0
         self._urgency = np.zeros(rows.count, np.float32)
         # Averaging a replica costs about as much as two entries for each weight.
         self._parts = min(rows.team.parts(2 * rows.work, 2 * math.prod(rows.shape)), MAX_REPLICAS)
         self._orders = zeros((self._parts, 2 * rows.count // self._parts + 2), np.int64)
         self._metric = Metric(problem)
+        self._pace = CarefulPace(rows.n_scores) if problem.penalty.has_l1 and problem.penalty.shape.l1_ratio > 0.99 else SteadyPace()
         if start is None:
             self.duals = zeros(rows.targets.shape)
             self.restart(problem.null_weights(), None, single)
@@ -108,32 +111,35 @@ class Descent:
     def restart(self, centre: Floats, slopes: Floats | None, single: bool) -> None:
         """Build the replicas from the duals' slopes, which clears their rounding error."""
         self.replicas = Replicas(self._problem, self._metric, self._parts, single)
-        self.replicas.start(centre, slopes)
+        self.replicas.start(self._pace.stiffness, centre, slopes)
 
-    def epoch(self) -> float:
-        """Run an epoch, and return an estimate of the duality gap after it."""
-        self._epochs += 1
-        self._key = (self._key * 6364136223846793005 + 1442695040888963407) % 2**64
-        sums = [terms for share in self._rows.team.run(self._descend, self._parts) for terms in share]
-        disagreement, curvature = map(sum, zip(*sums, strict=True)) if sums else (0, 0)
-        if not math.isfinite(disagreement):
-            return math.inf
-        # The rows left out have little curvature; that is why they are.
-        self._metric.set_variance(curvature / self._rows.count)
-        column_gap, travel = self.replicas.recentre(self._metric.momentum if self._epochs > 1 else 0)
-        if self._epochs > 3:
-            self._metric.rebalance(disagreement, travel)
-        if self._epochs > 1:
-            self._threshold = URGENCY_SHARE * 2 * disagreement / self._rows.count
-        # The disagreement was measured before each row's update, so it lags by about an epoch.
-        rate = min(max(disagreement / self._disagreement, 0.17), 0.5) if self._disagreement else 1
-        self._disagreement = disagreement
-        return float(rate * disagreement + column_gap.terms + column_gap.excess * column_gap.lasso)
+    def advance(self, allowed_gap: float) -> float:
+        """Run epochs until the centre moves, and return an estimate of the duality gap."""
+        turn = self._moves = self._moves + 1
+        while True:
+            self._key = (self._key * 6364136223846793005 + 1442695040888963407) % 2**64
+            shares = self._rows.team.run(partial(self._descend, turn), self._parts)
+            disagreement = sum([terms[0] for share in shares for terms in share])
+            if not math.isfinite(disagreement):
+                return math.inf
+            # The rows left out have little curvature; that is why they are.
+            curvature = sum([terms[1] for share in shares for terms in share])
+            self._metric.set_variance(curvature / self._rows.count)
+            move = self._pace.next_move(disagreement)
+            column_gap, motion = self.replicas.recentre(self._pace.stiffness, move)
+            self._pace.observe(motion, allowed_gap)
+            if self._moves > 1:
+                self._threshold = URGENCY_SHARE * 2 * disagreement / self._rows.count
+            # The disagreement was measured before each row's update, so it lags by about an epoch.
+            rate = min(max(disagreement / self._disagreement, 0.17), 0.5) if self._disagreement else 1
+            self._disagreement, turn = disagreement, -1
+            if not move.stay:
+                return float(rate * disagreement + column_gap.estimate())
 
-    def _descend(self, part: int) -> list[tuple[float, float]]:
+    def _descend(self, turn: int, part: int) -> list[tuple[float, float]]:
         rows, order = self._rows, self._orders[part]
         due = dual.choose_rows(
-            self._urgency, self._threshold, self._key, self._epochs, part, self._parts, order
+            self._urgency, self._threshold, self._key, turn, part, self._parts, order
         )
         state = (self.duals, self._urgency, *self.replicas.of(part))
         epoch = dual.binary_epoch if rows.n_scores == 1 else dual.softmax_epoch

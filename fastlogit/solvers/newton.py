@@ -21,6 +21,8 @@ from fastlogit.solvers.search import Point, evaluate, line_search, slope_toward
 from fastlogit.solvers.separation import separates
 from fastlogit.solvers.solution import Budget, Solution, Start, Stop
 
+FINAL=.1
+FAINT=.01
 THINNING = 8  # a sample has one row in this many
 # The rows of the rarest class that a sample needs for each column, to give a start or a Hessian.
 ROWS_TO_START, ROWS_FOR_HESSIAN = 4, 20
@@ -32,6 +34,7 @@ class Sample:
 
     chosen: Indices
     problem: Problem
+    factor: float = THINNING
 
 
 def solve_newton(
@@ -48,25 +51,33 @@ def solve_newton(
     previous, idle, reach = math.inf, 0, 2.0 if penalty.smooth else 1.0
     accuracy = 1e-3 if factorise else 0.1
     while True:
-        goal = _goal(problem, point, sample, factorise, accuracy)
+        if factorise:
+            goal, error = _goal(problem, point, sample, accuracy), 0.0
+        else:
+            # Near the optimum the model is good enough to solve to the end.
+            final = previous < math.sqrt(tol) * FINAL
+            sample = _curved_part(problem, point)
+            model = Model(*_curved_rows(problem, point, sample), penalty)
+            goal, error = model.minimise(point, accuracy * (1e-3 if final else 1), 0.3 * tol * point.objective)
+            error /= point.objective or 1
         step, slope = slope_toward(problem, point, goal)
         # The decrease that the step promises, which estimates the true gap.
         promise = max(-0.5 * slope, 0) / (point.objective or 1)
         budget.spend(promise)
-        if sample and promise > previous / 8:
+        if factorise and sample and promise > previous / 8:
             sample, previous = None, math.inf
             if not budget.exhausted:
                 continue
-        if sample:
+        if factorise and sample:
             expected = 1.2 * THINNING * promise
-        elif factorise and 0 < previous < math.inf:
-            expected = promise * min(3 * (promise / previous) ** 2, 1)
+        elif 0 < previous < math.inf:
+            expected = promise * min(3 * (promise / previous) ** 2, 1) + error
         else:
-            expected = promise
+            expected = promise + error
         idle += not promise > 1e-18
         stop = Stop.MAX_ITER if budget.exhausted else Stop.ROUNDING if idle > 5 else None
         perfect = unpenalised and point.objective < 0.1 * problem.rows.costs.min()
-        if perfect and separates(problem, point.weights):
+        if perfect and (separates(problem, point.weights) or separates(problem, step)):
             return _unproved(problem, point, Stop.SEPARATION)
         if expected <= tol or stop or idle:
             duals, halved = _duals(problem, point, step, sample)
@@ -90,7 +101,7 @@ def solve_newton(
             return replace(best, stop=stop) if best else _unproved(problem, point, stop)
         moved = line_search(problem, point, goal, step, slope, reach)
         if moved is None:
-            idle, sample = idle + 2 * (sample is None), None
+            idle, sample = idle + 2 * (sample is None or not factorise), None
         point, previous = moved or point, promise
 
 
@@ -99,13 +110,11 @@ def _unproved(problem: Problem, point: Point, stop: Stop) -> Solution:
     return Solution(weights, point.residuals, objective=point.objective, gap=1.0, stop=stop)
 
 
-def _goal(problem: Problem, point: Point, sample: Sample | None, factorise: bool, accuracy: float) -> Floats:
+def _goal(problem: Problem, point: Point, sample: Sample | None, accuracy: float) -> Floats:
     """The weights that minimise the quadratic model at `point`."""
     rows, residuals = _curved_rows(problem, point, sample)
     penalty = problem.penalty
-    if not factorise:
-        goal = Model(rows, residuals, penalty).minimise(point.weights, point.gradient, accuracy)
-    elif penalty.smooth:
+    if penalty.smooth:
         goal = Cholesky(rows.gram(residuals), penalty.l2, rows.n_scores).solve(-point.gradient)
         goal += point.weights
     else:
@@ -129,8 +138,17 @@ def _duals(problem: Problem, point: Point, step: Floats, sample: Sample | None) 
         return rows.extrapolate(residuals, step)
     # The sample's rows stood for all, so they take up the whole change of the slopes.
     duals = point.residuals.copy()
-    duals[sample.chosen], halved = rows.extrapolate(residuals, THINNING * step)
+    duals[sample.chosen], halved = rows.extrapolate(residuals, sample.factor * step)
     return duals, halved
+
+
+def _curved_part(problem: Problem, point: Point) -> Sample | None:
+    """Under a weak penalty most rows are so certain that the Hessian can do without them."""
+    curvatures = problem.rows.variances(point.residuals)
+    chosen = np.flatnonzero(curvatures > FAINT * curvatures.mean())
+    if not 0 < len(chosen) < 0.8 * len(curvatures) or len(problem.penalty.free):
+        return None
+    return Sample(chosen, replace(problem, rows=problem.rows.take(chosen)), 1)
 
 
 def gram_share(problem: Problem) -> float:
@@ -178,7 +196,7 @@ def _rough_optimum(problem: Problem) -> Floats:
     point = _first_point(problem, None, _thin(problem))
     sampling_error = 0.5 * point.weights.size * problem.rows.costs.mean()
     for _ in range(12):
-        goal = _goal(problem, point, None, True, 0.01)
+        goal = _goal(problem, point, None, 0.01)
         step, slope = slope_toward(problem, point, goal)
         if -0.5 * slope < sampling_error:
             return goal

@@ -1,6 +1,5 @@
 """The dual solver's state by column: the proximal weights, and each thread's copy of the model."""
 
-import math
 from functools import partial
 from typing import Any
 
@@ -12,19 +11,14 @@ from fastlogit.problem.problem import Problem
 from fastlogit.runtime.memory import zeros
 from fastlogit.runtime.types import Floats
 from fastlogit.solvers.certificate import ColumnGap
+from fastlogit.solvers.pace import Motion, Move
 
 # Frequent words nearly add up to one another, so sparse columns get a kappa that grows more slowly
 # than their curvature, down to this share of a proportional one.
 SPARSE_POWER, SPARSE_FLOOR = 0.4, 1 / 64
 # An unpenalised column is held at least as firmly as this many rows would hold it.
 UNPENALISED_ROWS = 100
-ST=.35
-LO=5
-HI=20
-B0=.35
-B1=.12
-MAXS=8
-ACT=.5
+
 
 class Metric:
     """Chooses kappa so that the mean row has a given stiffness.
@@ -38,11 +32,8 @@ class Metric:
         self.levels, self._used, self._counts, self._squares = proximal.group_columns(problem.squares)
         self._n_rows, self._l2 = problem.rows.count, _typical_l2(problem)
         self._held_rows = max(UNPENALISED_ROWS, 4 * len(problem.penalty.free))
-        self._smooth = not problem.penalty.has_l1
-        self.active_share = 1.0 if self._smooth else ACT  # of the weights; those at 0 add no stiffness
         self._sparse = problem.rows.matrix.sparse
-        self._shape = self._squares**SPARSE_POWER
-        self._stiffness = ST
+        self._shape = self._squares ** SPARSE_POWER
         shares = problem.class_totals / problem.class_totals.sum()
         self._variance = 0.2 * float((shares * (1 - shares)).sum())
 
@@ -50,27 +41,15 @@ class Metric:
     def fits_single_precision(self) -> bool:
         return bool(self._squares[-1] < 1e20 and 1e-20 < self._l2 < 1e20)
 
-    @property
-    def momentum(self) -> float:
-        """More of it, the further the centre has been behind."""
-        return min(max(B0 + B1 * math.log(self._stiffness / 0.25), 0.3), 0.7)
-
     def set_variance(self, variance: float) -> None:
         """Take note of the mean of p (1 - p)."""
         self._variance = max(variance, 0.25 * self._variance)
 
-    def rebalance(self, disagreement: float, travel: float) -> None:
-        """Help whichever is behind: the rows, or the centre."""
-        if disagreement < LO * travel:
-            self._stiffness = min(1.25 * self._stiffness, MAXS)
-        elif disagreement > HI * travel:
-            self._stiffness = max(0.8 * self._stiffness, 0.1)
-
-    def kappas(self, dtype: type) -> NDArray[Any]:
+    def kappas(self, stiffness: float, dtype: type) -> NDArray[Any]:
         """kappa by level, for penalised columns and then for unpenalised ones."""
         curvatures = self._variance * self._squares
         fit = partial(proximal.fit_weights, self._counts, curvatures, self._l2)
-        budget = self._stiffness * self._n_rows / self.active_share
+        budget = stiffness * self._n_rows
         kappas = curvatures * fit(budget, curvatures, np.zeros(len(curvatures)))
         if self._sparse:
             kappas *= SPARSE_FLOOR
@@ -120,17 +99,14 @@ class Replicas:
                 self._limits = problem.penalty.limits.astype(dtype)
             self._limits[0] /= count
 
-    def start(self, centre: Floats, slopes: Floats | None) -> None:
+    def start(self, stiffness: float, centre: Floats, slopes: Floats | None) -> None:
         """Set the weights that duals with these slopes (None for zeros) imply around `centre`."""
-        self._each_column(proximal.start, centre, slopes)
+        self._each_column(proximal.start, stiffness, centre, slopes)
 
-    def recentre(self, momentum: float) -> tuple[ColumnGap, float]:
-        """Return the columns' part of the duality gap, and twice the proximal term's value."""
-        shares = self._each_column(proximal.recentre, self._kappas, momentum)
-        if self._penalty.has_l1:
-            share = np.count_nonzero(self._average) / self._average.size
-            self._metric.active_share = max(share, 0.7 * self._metric.active_share, 0.01)
-        return ColumnGap.of([gap for gap, _ in shares]), sum([travel for _, travel in shares])
+    def recentre(self, stiffness: float, move: Move) -> tuple[ColumnGap, Motion]:
+        shares = self._each_column(proximal.recentre, stiffness, self._kappas, *move)
+        motion = Motion(*(sum([share[name] for _, share in shares]) for name in Motion._fields))
+        return ColumnGap.of([gap for gap, _ in shares]), motion
 
     def of(self, part: int) -> tuple[Any, ...]:
         """One thread's arguments to an epoch."""
@@ -142,9 +118,9 @@ class Replicas:
         columns.settle(self._result, self._penalty)
         return self._result
 
-    def _each_column(self, kernel: Any, *arguments: Any) -> list[Any]:
+    def _each_column(self, kernel: Any, stiffness: float, *arguments: Any) -> list[Any]:
         state = (self._weights, self._steps, self._centre, self._average)
-        self._kappas = self._metric.kappas(self._centre.dtype.type)
+        self._kappas = self._metric.kappas(stiffness, self._centre.dtype.type)
         task = partial(kernel, *state, self._penalty, self._metric.levels, self._kappas, *arguments)
         work = self._weights.size / (2 if self._penalty.smooth else 0.3) + 3 * len(self._centre)
         return self._team.cover_evenly(task, len(self._centre), work)

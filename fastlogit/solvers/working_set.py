@@ -13,50 +13,61 @@ from fastlogit.runtime.types import Floats, Indices
 from fastlogit.solvers.certificate import certify
 from fastlogit.solvers.solution import Solution, Start, Stop
 
-Solver = Callable[[Problem, Start | None, float], Solution]
+# Solves from a start to a tolerance or, if told that a rough answer will do, gives up early.
+Solver = Callable[[Problem, Start | None, float, bool], Solution]
 
-LIKELY = 0.8  # the pressure from which a column is worth including
-ROUGH_TOL = 0.03  # while the set is still growing
-GROWTH = 2.5
-FIRST = 8
+LIKELY = 0.75  # the pressure from which a column is worth including
+GROWTH = 2.5  # a set holds at most this many columns for each one in use,
+ROWS_PER_COLUMN = 4  # or one for this many rows
+ROUGH_TOL = 0.02  # while the set is still changing
+FINALGAP=.2
+MOST=.7
+SMALL=256
 
 def solve_in_working_sets(problem: Problem, start: Start | None, tol: float, solve: Solver) -> Solution:
     rows, n_features = problem.raw_rows, problem.penalty.shape.n_features
     current = start or Start(problem.to_raw(problem.null_weights()))
-    # A rare sparse column costs next to nothing, so the first set can be generous.
-    least = max(min(n_features // 8, rows.count // FIRST if rows.matrix.sparse else 128), 64)
     chosen: Indices = np.zeros(0, np.int64)
-    rounds = 0
+    rounds, gap = 0, 1.0 if start is None else 0
     while True:
-        slopes = current.slopes
-        if slopes is None:
-            slopes = rows.loss_and_gradient(current.weights)[1]
-        pressures = _pressures(problem, current.weights, slopes)[:n_features]
-        likely = np.flatnonzero(pressures > LIKELY)
-        active = np.count_nonzero(pressures[likely] == np.inf)
-        entering = np.count_nonzero(pressures[likely] > 1) - active
-        size = max(int(GROWTH * active), least)
-        if len(likely) > size:
-            likely = np.sort(likely[np.argpartition(pressures[likely], -size)[-size:]])
+        likely, complete = _likely_features(problem, current)
         # After some rounds columns only join, so that the rounds must end.
         chosen = np.union1d(chosen, likely) if rounds > 5 else likely
-        if len(chosen) > 0.6 * n_features or (len(chosen) == 0 and not rows.matrix.intercept):
-            return solve(problem, start and current if rounds == 0 else current, tol)
-        rough = entering > 0.5 * active + 5 and rounds <= 12 and tol < ROUGH_TOL
-        kept = problem.with_intercept(chosen)
-        guess = Start(current.weights[kept], current.duals) if start or rounds else None
-        part = solve(problem.select(chosen), guess, ROUGH_TOL if rough else tol)
-        weights = zeros(rows.shape)
-        weights[kept] = part.weights
-        if part.duals is None or part.stop is Stop.SEPARATION:
-            return replace(part, weights=weights, slopes=None)
-        found = current = replace(certify(problem, weights, part.duals, tol), solver=part.solver)
+        few = len(chosen) > MOST * n_features and rows.shape[0] * rows.n_scores <= SMALL
+        settled = few or (complete and gap < FINALGAP) or rounds > 12
+        part_tol = tol if settled else max(tol, ROUGH_TOL)
+        if len(chosen) > MOST * n_features or (len(chosen) == 0 and not rows.matrix.intercept):
+            part = found = solve(problem, current if start or rounds else None, part_tol, not settled)
+        else:
+            kept = problem.with_intercept(chosen)
+            guess = Start(current.weights[kept], current.duals) if start or rounds else None
+            part = solve(problem.select(chosen), guess, part_tol, not settled)
+            weights = zeros(rows.shape)
+            weights[kept] = part.weights
+            found = replace(part, weights=weights, slopes=None)
+            if part.duals is not None and part.stop is not Stop.SEPARATION:
+                found = replace(certify(problem, weights, part.duals, tol), solver=part.solver)
         if found.gap <= tol:
-            return found
-        rounds += 1
-        no_better_set = not rough and found.gap <= 2 * part.gap and part.stop is not Stop.CONVERGED
-        if part.stop is Stop.MAX_ITER or no_better_set or rounds > 50:
+            return replace(found, stop=Stop.CONVERGED)
+        current, gap, rounds = found, found.gap, rounds + 1
+        no_better_set = settled and gap <= 2 * part.gap and part.stop is not Stop.CONVERGED
+        if part.stop in (Stop.MAX_ITER, Stop.SEPARATION) or no_better_set or rounds > 50:
             return replace(found, stop=Stop.ROUNDING if part.stop is Stop.CONVERGED else part.stop)
+
+
+def _likely_features(problem: Problem, current: Start) -> tuple[Indices, bool]:
+    """The features in use and those pressing to be, and whether there was room for them all."""
+    slopes = current.slopes
+    if slopes is None:
+        slopes = problem.raw_rows.loss_and_gradient(current.weights)[1]
+    pressures = _pressures(problem, current.weights, slopes)[: problem.penalty.shape.n_features]
+    likely = np.flatnonzero(pressures > LIKELY)
+    in_use = np.count_nonzero(pressures[likely] == np.inf)
+    room = max(int(GROWTH * in_use), problem.rows.count // ROWS_PER_COLUMN, 64)
+    if len(likely) <= room:
+        return likely, True
+    order = np.argpartition(pressures[likely], -room)
+    return np.sort(likely[order[-room:]]), bool(pressures[likely[order[-room]]] < 0.95)
 
 
 def _pressures(problem: Problem, weights: Floats, slopes: Floats) -> Floats:
