@@ -32,6 +32,7 @@ URGENCY_SHARE = 0.7
 # Single precision halves the replicas' traffic, and is good to a gap of about this.
 SINGLE_PRECISION_TOL = 1e-7
 TREND_EPOCHS = 10
+FIRST_MEASURE = 20  # easy problems are done by this epoch, and never pay to measure curvatures
 
 
 def solve_dual(
@@ -88,7 +89,7 @@ class Descent:
         rows = self._rows = problem.rows
         self._problem = problem
         self._key = seed
-        self._moves = 0
+        self._moves, self._next_measure = 0, FIRST_MEASURE
         self._disagreement = self._threshold = 0.0
         self._urgency = np.zeros(rows.count, np.float32)
         # Averaging a replica costs about as much as two entries for each weight.
@@ -115,6 +116,10 @@ class Descent:
 
     def advance(self, allowed_gap: float) -> float:
         """Run epochs until the centre moves, and return an estimate of the duality gap."""
+        if self._moves == self._next_measure and isinstance(self._pace, SteadyPace):
+            self._next_measure *= 2
+            self._metric.measure(self._problem, self.duals)
+            self.replicas.start(self._pace.stiffness, self.replicas.weights(), self._rows.slopes(self.duals))
         turn = self._moves = self._moves + 1
         while True:
             self._key = (self._key * 6364136223846793005 + 1442695040888963407) % 2**64

@@ -21,8 +21,6 @@ from fastlogit.solvers.search import Point, evaluate, line_search, slope_toward
 from fastlogit.solvers.separation import separates
 from fastlogit.solvers.solution import Budget, Solution, Start, Stop
 
-FINAL=.1
-FAINT=.01
 THINNING = 8  # a sample has one row in this many
 # The rows of the rarest class that a sample needs for each column, to give a start or a Hessian.
 ROWS_TO_START, ROWS_FOR_HESSIAN = 4, 20
@@ -55,7 +53,7 @@ def solve_newton(
             goal, error = _goal(problem, point, sample, accuracy), 0.0
         else:
             # Near the optimum the model is good enough to solve to the end.
-            final = previous < math.sqrt(tol) * FINAL
+            final = previous < 0.1 * math.sqrt(tol)
             sample = _curved_part(problem, point)
             model = Model(*_curved_rows(problem, point, sample), penalty)
             goal, error = model.minimise(point, accuracy * (1e-3 if final else 1), 0.3 * tol * point.objective)
@@ -145,7 +143,7 @@ def _duals(problem: Problem, point: Point, step: Floats, sample: Sample | None) 
 def _curved_part(problem: Problem, point: Point) -> Sample | None:
     """Under a weak penalty most rows are so certain that the Hessian can do without them."""
     curvatures = problem.rows.variances(point.residuals)
-    chosen = np.flatnonzero(curvatures > FAINT * curvatures.mean())
+    chosen = np.flatnonzero(curvatures > 0.02 * curvatures.mean())
     if not 0 < len(chosen) < 0.8 * len(curvatures) or len(problem.penalty.free):
         return None
     return Sample(chosen, replace(problem, rows=problem.rows.take(chosen)), 1)

@@ -61,7 +61,7 @@ class CarefulPace:
 
     def __init__(self, n_scores: int) -> None:
         # Weights at 0 add no stiffness, and most of a column's classes have those.
-        self.stiffness = ST1 * math.sqrt(n_scores)
+        self.stiffness = 0.2 * math.sqrt(n_scores)
         self._epochs = self._moves = self._stays = self._outward = 0
         self._disagreement, self._travel = 0.0, math.inf
         self._finish_from = 0.5  # the share of the allowed gap at which to turn outward
@@ -72,16 +72,16 @@ class CarefulPace:
         if self._outward:
             return Move(0, outward=True)
         if self._epochs > 3:
-            if disagreement > SIG * self._travel and self._stays < self.MOST_STAYS:
+            if disagreement > 4 * self._travel and self._stays < self.MOST_STAYS:
                 self._stays += 1
-                self.stiffness = max(self.stiffness / UP, 1e-3)
-                self._moves = int(self._moves * CUT)
+                self.stiffness = max(self.stiffness / 1.15, 1e-3)
+                self._moves = int(self._moves * 0.8)
                 return Move(0, stay=True)
-            if disagreement < LOW * self._travel:
-                self.stiffness = min(self.stiffness * UP, 100)
+            if disagreement < 2 * self._travel:
+                self.stiffness = min(self.stiffness * 1.15, 100)
         self._stays = 0
         self._moves += 1
-        return Move(min(max(1 - 3 / (self._moves + 2), 0.35), CAP) if self._epochs > 1 else 0)
+        return Move(min(max(1 - 3 / (self._moves + 2), 0.35), 0.97) if self._epochs > 1 else 0)
 
     def observe(self, motion: Motion, allowed_gap: float) -> None:
         self._travel = motion.travel
@@ -94,4 +94,3 @@ class CarefulPace:
             if motion.heading < 0:  # it has overshot
                 self._moves //= 3
             self._outward = int(motion.inward + self._disagreement < self._finish_from * allowed_gap)
-ST1,SIG,UP,LOW,CAP,CUT=.2,4,1.15,2,.97,.8

@@ -29,17 +29,27 @@ class Metric:
     """
 
     def __init__(self, problem: Problem) -> None:
-        self.levels, self._used, self._counts, self._squares = proximal.group_columns(problem.squares)
+        self._group(problem.squares)
         self._n_rows, self._l2 = problem.rows.count, _typical_l2(problem)
         self._held_rows = max(UNPENALISED_ROWS, 4 * len(problem.penalty.free))
         self._sparse = problem.rows.matrix.sparse
-        self._shape = self._squares ** SPARSE_POWER
         shares = problem.class_totals / problem.class_totals.sum()
         self._variance = 0.2 * float((shares * (1 - shares)).sum())
 
     @property
     def fits_single_precision(self) -> bool:
         return bool(self._squares[-1] < 1e20 and 1e-20 < self._l2 < 1e20)
+
+    def _group(self, squares: Floats) -> None:
+        self.levels, self._used, self._counts, self._squares = proximal.group_columns(squares)
+        self._shape = self._squares**SPARSE_POWER
+
+    def measure(self, problem: Problem, duals: Floats) -> None:
+        """Give more kappa to the columns of contested rows, whose p (1 - p) is far above the mean."""
+        variances = problem.rows.variances(duals)
+        self._variance = max(float(variances.mean()), 1e-300)
+        curvatures = problem.rows.moments(variances / self._variance)[:, 1]
+        self._group(curvatures + 0.5 * problem.squares)
 
     def set_variance(self, variance: float) -> None:
         """Take note of the mean of p (1 - p)."""

@@ -16,13 +16,14 @@ from fastlogit.solvers.solution import Solution, Start, Stop
 # Solves from a start to a tolerance or, if told that a rough answer will do, gives up early.
 Solver = Callable[[Problem, Start | None, float, bool], Solution]
 
-LIKELY = 0.75  # the pressure from which a column is worth including
+LIKELY = 0.8  # the pressure from which a column is worth including
 GROWTH = 2.5  # a set holds at most this many columns for each one in use,
 ROWS_PER_COLUMN = 4  # or one for this many rows
 ROUGH_TOL = 0.02  # while the set is still changing
-FINALGAP=.2
-MOST=.7
-SMALL=256
+SETTLED_GAP = 0.3  # from here on, few columns are left to enter
+MOST = 0.7  # a larger share of the columns is not worth copying
+FEW_WEIGHTS = 1000
+
 
 def solve_in_working_sets(problem: Problem, start: Start | None, tol: float, solve: Solver) -> Solution:
     rows, n_features = problem.raw_rows, problem.penalty.shape.n_features
@@ -33,8 +34,8 @@ def solve_in_working_sets(problem: Problem, start: Start | None, tol: float, sol
         likely, complete = _likely_features(problem, current)
         # After some rounds columns only join, so that the rounds must end.
         chosen = np.union1d(chosen, likely) if rounds > 5 else likely
-        few = len(chosen) > MOST * n_features and rows.shape[0] * rows.n_scores <= SMALL
-        settled = few or (complete and gap < FINALGAP) or rounds > 12
+        few = len(chosen) > MOST * n_features and rows.shape[0] * rows.n_scores <= FEW_WEIGHTS
+        settled = few or (complete and gap < SETTLED_GAP) or rounds > 12
         part_tol = tol if settled else max(tol, ROUGH_TOL)
         if len(chosen) > MOST * n_features or (len(chosen) == 0 and not rows.matrix.intercept):
             part = found = solve(problem, current if start or rounds else None, part_tol, not settled)
