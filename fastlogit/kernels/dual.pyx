@@ -17,6 +17,15 @@ REGISTER_BYTES = VECTOR_BYTES
 cdef enum:
     # A row that looks settled may not be, so it is visited at least this often.
     LONGEST_WAIT = 5
+    # Threads take rows in runs, so that no two write to one cache line of the rows' state,
+    RUN = 16
+    # and shuffle them within a window, so that the pages in use stay few.
+    WINDOW = 2048
+
+
+def share_size(Py_ssize_t n, Py_ssize_t parts):
+    """The room that `choose_rows` needs."""
+    return (2 * (n // RUN + 1) // parts + 2) * RUN
 
 
 def choose_rows(
@@ -25,27 +34,26 @@ def choose_rows(
 ):
     """Write one of `parts` random shares of the rows that are due, and return its length.
 
-    Rows are due if urgent, and in rotation as the centre `moves`; -1 says that it has not.
-    The order is a keyed bijection on the next power of two, so each thread computes its own share.
-    `out` needs room for twice the rows over `parts`, plus two.
+    Rows are due if urgent, and in rotation as the centre `moves`; -1 says that it has not. The
+    runs are dealt by a keyed bijection on the next power of two, so each thread computes its own.
     """
-    cdef uint64_t n = urgency.shape[0], x
-    cdef int bits = max(int(n - 1).bit_length(), 1), half = (bits + 1) // 2
-    cdef uint64_t mask = (<uint64_t> 1 << bits) - 1
-    cdef Py_ssize_t k, rows = 0, due = 0, size = mask + 1
-    cdef unsigned int turn = moves % LONGEST_WAIT if moves >= 0 else LONGEST_WAIT
+    cdef Py_ssize_t n = urgency.shape[0], k, row, other, due = 0
+    cdef int bits = max(int((n - 1) // RUN).bit_length(), 1), half = (bits + 1) // 2
+    cdef uint64_t x, mask = (<uint64_t> 1 << bits) - 1
+    cdef Py_ssize_t size = mask + 1, turn = moves % LONGEST_WAIT if moves >= 0 else -1
     with nogil:
         for k in range(size * part // parts, size * (part + 1) // parts):
             x = ((k + key) * 0x9e3779b97f4a7c15ULL) & mask
             x = ((x ^ (x >> half)) * 0xbf58476d1ce4e5b9ULL + (key >> 21)) & mask
             x = ((x ^ (x >> half)) * 0x94d049bb133111ebULL + (key >> 42)) & mask
             x ^= x >> half
-            out[rows] = x
-            rows += x < n
-        for k in range(rows):
-            x = out[k]
-            out[due] = x
-            due += (urgency[x] >= threshold) | (<unsigned int> x % LONGEST_WAIT == turn)
+            for row in range(<Py_ssize_t> x * RUN, min(<Py_ssize_t> (x + 1) * RUN, n)):
+                out[due] = row
+                due += (urgency[row] >= threshold) | (row % LONGEST_WAIT == turn)
+        for k in range(1, due):
+            key = key * 6364136223846793005ULL + 1442695040888963407ULL
+            other = k - <Py_ssize_t> (((key >> 32) * <uint64_t> (k % WINDOW + 1)) >> 32)
+            out[k], out[other] = out[other], out[k]
     return due
 
 

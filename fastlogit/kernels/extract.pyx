@@ -29,13 +29,15 @@ def sparse_columns(
     Matrix matrix, const int32_t[::1] places, int32_t[::1] indices, double[::1] data,
     int32_t[::1] lengths, Py_ssize_t at, Py_ssize_t start, Py_ssize_t stop,
 ):
-    """Write the entries of the columns whose new place is not -1, from position `at` on.
+    """Write the non-zeros of the columns whose new place is not -1, from position `at` on.
 
     Also writes each row's number of them. Returns the next position, which may be written too.
     """
     cdef Block block = Block(matrix)
     cdef double* values = <double*> block.values
-    cdef Py_ssize_t i, k, rows, first
+    cdef Py_ssize_t i, k, lane, rows, first
+    cdef int32_t found[4]
+    cdef Py_ssize_t kept[4]
     cdef int32_t* columns = block.columns
     with nogil:
         while start < stop:
@@ -48,9 +50,13 @@ def sparse_columns(
                 if start + rows + i < stop:
                     prefetch_row(block, start + rows + i)
                 first = at
-                for k in range(block.start[i], block.start[i] + block.length[i]):
-                    indices[at], data[at] = columns[k], values[k]
-                    at += columns[k] >= 0
+                for k in range(block.start[i], block.start[i + 1], 4):  # see row_axpy
+                    for lane in range(4):
+                        found[lane] = columns[k + lane]
+                        kept[lane] = (found[lane] >= 0) & (values[k + lane] != 0)
+                    for lane in range(4):
+                        indices[at], data[at] = found[lane], values[k + lane]
+                        at += kept[lane]
                 lengths[start + i] = <int32_t> (at - first)
             start += rows
     return at

@@ -94,7 +94,7 @@ class Descent:
         self._urgency = np.zeros(rows.count, np.float32)
         # Averaging a replica costs about as much as two entries for each weight.
         self._parts = min(rows.team.parts(2 * rows.work, 2 * math.prod(rows.shape)), MAX_REPLICAS)
-        self._orders = zeros((self._parts, 2 * rows.count // self._parts + 2), np.int64)
+        self._orders = zeros((self._parts, dual.share_size(rows.count, self._parts)), np.int64)
         self._metric = Metric(problem)
         self._pace = CarefulPace(rows.n_scores) if problem.penalty.has_l1 and problem.penalty.shape.l1_ratio > 0.99 else SteadyPace()
         if start is None:
