@@ -89,16 +89,16 @@ class Replicas:
         self.single = single and metric.fits_single_precision
         dtype = np.dtype(np.float32 if self.single else np.float64)
         n_columns, n_scores = shape = problem.rows.shape
+        room = (n_columns + (1024 // n_scores + 16 if count > 1 else 15)) // 16 * 16  # keeps each thread's replica off the others' cache lines
         if problem.rows.matrix.sparse:
             # A column's step lies beside its weights, and together they straddle few cache lines.
             unit = 32 // dtype.itemsize
             width = -(-(n_scores + 1) // unit) * unit if n_scores > 3 else 2 + 2 * (n_scores > 1)
-            slots = zeros((count, n_columns, width), dtype)
+            slots = zeros((count, room, width), dtype)[:, :n_columns]
             self._weights, self._steps = slots[:, :, :n_scores], slots[:, :, n_scores]
         else:
             unit = dual.REGISTER_BYTES // dtype.itemsize if n_scores > 1 else 1
-            # Spare columns keep two threads' replicas off each other's cache lines.
-            padded = zeros((count, n_columns + 32, -(-n_scores // unit) * unit), dtype)
+            padded = zeros((count, room, -(-n_scores // unit) * unit), dtype)
             self._weights = padded[:, :n_columns, :n_scores]
             self._steps = zeros((count, n_columns), dtype)
         self._centre, self._average = zeros((2, *shape), dtype)
