@@ -1,18 +1,21 @@
 """One epoch of dual coordinate descent on one replica. solvers/dual.py states the method."""
 
-from libc.math cimport fabs
 from libc.stdint cimport int64_t, uint64_t
 
 from fastlogit.kernels.matrix cimport BLOCK_ROWS, Block, Examples, Scratch
+from fastlogit.kernels.row_solve cimport (
+    MAX_LABELS, logit_of, solve_classes, solve_labels, solve_row
+)
 from fastlogit.kernels.rows cimport (
     fill, prefetch_extent, prefetch_lines, prefetch_row, row_axpy, row_columns
 )
-from fastlogit.kernels.scalar cimport at_least, at_most, exp_negative, log_normal, sigmoid
+from fastlogit.kernels.scalar cimport sigmoid
 from fastlogit.kernels.scoring cimport binary_score, class_scores
 from fastlogit.kernels.simd cimport VECTOR_BYTES, prefetch, real
 from fastlogit.kernels.vectors cimport add_up, dot, scatter, sum_into
 
 REGISTER_BYTES = VECTOR_BYTES
+LABELS_AT_ONCE = MAX_LABELS
 
 cdef enum:
     # A row that looks settled may not be, so it is visited at least this often.
@@ -65,45 +68,18 @@ cdef inline Py_ssize_t prefetch_lead(Block block) noexcept nogil:
 
 cdef inline void look_ahead(
     Block block, Examples examples, const int64_t* order, const double* duals, Py_ssize_t position,
-    Py_ssize_t stop,
+    Py_ssize_t stop, bint paced,
 ) noexcept nogil:
     cdef Py_ssize_t row, k, width = examples.n_scores
     if position + 8 < stop:
         prefetch_extent(block, order[position + 8])
     if position < stop:
         row = order[position]
-        prefetch_row(block, row)
+        prefetch_row(block, row, paced)
         prefetch(&examples.costs[row])
         for k in range(0, min(width, 64), 8):
             prefetch(duals + row * width + k)
             prefetch(&examples.targets[row, k])
-
-
-cdef inline double solve_row(double t, double old, double score, double q) noexcept nogil:
-    """Move t = logit(old) toward the root of t - score + q (sigmoid(t) - old); return sigmoid(t).
-
-    Newton's method inside a bracket. Near the optimum one step is enough, and so short that two
-    terms of the sigmoid's series stand in for it.
-    """
-    cdef double p = old, error = t - score, enough = min(0.3 * fabs(error), 0.5) + 1e-9
-    cdef double low = min(t, score), high = max(t, score)
-    cdef double slope = old * (1 - old), move = -error / (1 + q * slope)
-    cdef int _
-    if fabs(move) < 0.4:
-        return old + slope * move * (1 + (0.5 - old) * move)
-    for _ in range(60):
-        t -= error / (1 + q * p * (1 - p))
-        if not low - 1e-9 <= t <= high + 1e-9:
-            t = 0.5 * (low + high)
-        p = sigmoid(t)
-        error = t - score + q * (p - old)
-        if not fabs(error) > enough:
-            break
-        if error < 0:
-            low = t
-        else:
-            high = t
-    return p
 
 
 def binary_epoch(
@@ -142,9 +118,9 @@ def binary_epoch(
                 y = target[i]
                 sign[i], target[i] = (-1.0 if y > 0.5 else 1.0), (1 - y if y > 0.5 else y)
                 old[i] = target[i] + sign[i] * old[i]
-                logits[i] = log_normal(at_least(old[i], 1e-30) / at_least(1 - old[i], 1e-16), 0)
+                logits[i] = logit_of(old[i])
             for i in range(rows):
-                look_ahead(block, examples, &order[0], &duals[0, 0], start + i + lead, stop)
+                look_ahead(block, examples, &order[0], &duals[0, 0], start + i + lead, stop, not limit_table)
                 y = binary_score(block, i, &weights[0, 0], &steps[0], limit_table, bounded, <real*> scratch.data, &q)
                 if examples.has_offsets:
                     y += examples.offsets[order[start + i], 0]
@@ -167,56 +143,15 @@ def binary_epoch(
     return disagreement, curvature
 
 
-cdef inline double solve_classes(
-    const double* old, const double* scores, double q, Py_ssize_t width, Py_ssize_t padded,
-    double* p, double* scratch,
-) noexcept nogil:
-    """Move p from `old` toward where log p - scores + q (p - old) is the same for every class.
-
-    Newton's method: the Jacobian in the logits, I + q (diag p - p p'), inverts in O(width).
-    The arrays are padded with classes of probability 0. Returns the row's disagreement.
-    """
-    cdef double* error = scratch
-    cdef double* move = scratch + padded
-    cdef double* term = scratch + 2 * padded
-    cdef double* moved = scratch + 3 * padded
-    cdef double mean, scale, disagreement = 0
-    cdef Py_ssize_t k, attempt
-    for k in range(padded):
-        p[k] = at_least(old[k], 1e-30) if k < width else 0.0
-    for attempt in range(20):
-        for k in range(padded):
-            error[k] = scores[k] - log_normal(at_least(p[k], 1e-300), 0) - q * (p[k] - old[k])
-            move[k] = 1 / (1 + q * p[k])
-            term[k] = p[k] * move[k]
-        mean = dot(term, error, padded) / add_up(term, padded)
-        for k in range(padded):
-            error[k] -= mean
-            move[k] *= error[k]
-            moved[k] = p[k] * exp_negative(at_most(move[k], 69) - 69) * 9.253781725587787e29
-            # Upward, a step in the logit overshoots. Let q p gain what a straight line gives it, + 1.
-            moved[k] = at_most(moved[k], p[k] * (1 + fabs(move[k])) + 1 / (1 + q))
-        scale = 1 / add_up(moved, padded)
-        if attempt == 0:
-            for k in range(padded):
-                term[k] = fabs(error[k] * (1 + q * p[k]) * (scale * moved[k] - p[k]))
-            disagreement = 0.5 * add_up(term, padded)
-        for k in range(padded):
-            term[k] = q * fabs(scale * moved[k] - p[k] * (1 + move[k]))
-            p[k] = scale * moved[k]
-        if not add_up(term, padded) > 0.2:  # what the step's nonlinearity does to the scores
-            return disagreement
-    for k in range(padded):
-        p[k] = old[k]
-    return disagreement
-
-
-def softmax_epoch(
-    Examples examples, const int64_t[::1] order, double[:, ::1] duals, float[::1] urgency,
+def vector_epoch(
+    bint independent, Examples examples, const int64_t[::1] order, double[:, ::1] duals, float[::1] urgency,
     real[:, :] weights, const real[:] steps, const real[:, ::1] limits, bint bounded,
     Py_ssize_t start, Py_ssize_t stop,
 ):
-    """`binary_epoch` for several scores. Dense rows need weights padded to whole registers."""
+    """`binary_epoch` for a softmax, or for up to LABELS_AT_ONCE `independent` two-class models.
+
+    Dense rows need weights that are padded to whole registers.
+    """
     cdef Block block = Block(examples.matrix)
     cdef Py_ssize_t i, k, row, rows, width = examples.n_scores, padded = (width + 15) & -16
     cdef Py_ssize_t stride = weights.strides[0] // sizeof(real), lead = prefetch_lead(block)
@@ -238,7 +173,7 @@ def softmax_epoch(
         while start < stop:
             rows = fill(block, <real*> block.values, &order[0], start, stop)
             for i in range(rows):
-                look_ahead(block, examples, &order[0], &duals[0, 0], start + i + lead, stop)
+                look_ahead(block, examples, &order[0], &duals[0, 0], start + i + lead, stop, False)
                 q = class_scores(
                     block, i, &weights[0, 0], stride, span, &steps[0], step_stride, limit_table,
                     bounded, raw_scores, scaled,
@@ -251,8 +186,12 @@ def softmax_epoch(
                     scores[k] = raw_scores[k]
                 if examples.has_offsets:
                     sum_into(scores, scores, &examples.offsets[row, 0], width)
-                own = cost * solve_classes(old, scores, cost * q, width, classes, new, scratch.data)
-                spread = 0.5 * cost * (1 - dot(new, new, classes))
+                if independent:
+                    own = cost * solve_labels(old, scores, cost * q, width, classes, new, scratch.data)
+                    spread = cost * (add_up(new, classes) - dot(new, new, classes))
+                else:
+                    own = cost * solve_classes(old, scores, cost * q, width, classes, new, scratch.data)
+                    spread = 0.5 * cost * (1 - dot(new, new, classes))
                 for k in range(classes):
                     change[k] = <real> (cost * (old[k] - new[k]))
                 for k in range(width):

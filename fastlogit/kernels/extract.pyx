@@ -19,7 +19,7 @@ def dense_columns(
             rows = fill(block, values, NULL, start, stop)
             for i in range(rows):
                 if start + rows + i < stop:
-                    prefetch_row(block, start + rows + i)
+                    prefetch_row(block, start + rows + i, False)
                 for k in range(chosen.shape[0]):
                     out[start + i, k] = values[block.start[i] + chosen[k]]
             start += rows
@@ -48,7 +48,7 @@ def sparse_columns(
                 columns[k] = places[columns[k]]
             for i in range(rows):
                 if start + rows + i < stop:
-                    prefetch_row(block, start + rows + i)
+                    prefetch_row(block, start + rows + i, False)
                 first = at
                 for k in range(block.start[i], block.start[i + 1], 4):  # see row_axpy
                     for lane in range(4):

@@ -121,7 +121,7 @@ def add_gram(
             for i in range(rows):
                 row = start + i
                 if row + rows < stop:
-                    prefetch_row(block, row + rows)
+                    prefetch_row(block, row + rows, False)
                 columns, x, n = row_columns(block, i), values + block.start[i], block.length[i]
                 h = examples.costs[row]
                 if width == 1:

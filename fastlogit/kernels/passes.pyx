@@ -79,7 +79,7 @@ def moments(
                 gather(sums, n, values, block.pitch, NULL, &row_weights[start], 1, rows)
             for i in range(rows):
                 if start + rows + i < stop:
-                    prefetch_row(block, start + rows + i)
+                    prefetch_row(block, start + rows + i, False)
                 if dense_size:
                     for k in range(block.start[i], block.start[i + 1]):
                         values[k] *= values[k]

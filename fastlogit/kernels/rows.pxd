@@ -142,7 +142,9 @@ cdef inline void prefetch_extent(Block block, Py_ssize_t row) noexcept nogil:
         prefetch(s.indptr + stored_row(s, row) * (8 if s.long_indices else 4))
 
 
-cdef inline void prefetch_row(Block block, Py_ssize_t row) noexcept nogil:
+cdef inline void prefetch_row(Block block, Py_ssize_t row, bint paced) noexcept nogil:
+    """If `paced`, a long sparse row's values are left in `block.coming`, for a loop to ask for a
+    line at a time. A burst of requests would stall it."""
     cdef const Storage* s = &block.matrix.storage
     cdef Py_ssize_t stored = stored_row(s, row), first, n
     cdef Py_ssize_t value_size = 4 if s.single else 8, index_size = 8 if s.long_indices else 4
@@ -151,7 +153,13 @@ cdef inline void prefetch_row(Block block, Py_ssize_t row) noexcept nogil:
     else:
         first = row_start(s, stored)
         n = whole_chunks(row_start(s, stored + 1) - first)
-        _prefetch_run(s.values + first * value_size, n * value_size)
+        if paced and n > 2 * CHUNK:
+            if block.coming < block.coming_end:
+                _prefetch_run(block.coming, block.coming_end - block.coming + 1)
+            block.coming = s.values + first * value_size
+            block.coming_end = block.coming + n * value_size - 1
+        else:
+            _prefetch_run(s.values + first * value_size, n * value_size)
         _prefetch_run(s.indices + first * index_size, n * index_size)
 
 
@@ -241,7 +249,7 @@ cdef inline void multiply(
         memset(scores, 0, block.count * width * sizeof(double))
     for i in range(block.count):
         if ahead + i < stop:
-            prefetch_row(block, ahead + i)
+            prefetch_row(block, ahead + i, False)
         if width == 1:
             scores[i] = row_dot(block, i, weights)
         else:

@@ -9,7 +9,7 @@ from libc.stdint cimport int32_t
 from fastlogit.kernels.matrix cimport Block
 from fastlogit.kernels.rows cimport prefetch_slots, row_columns
 from fastlogit.kernels.simd cimport (
-    add, add_scaled, if_greater, lanes, load, real, splat, store, times, total, vec, zeros
+    add, add_scaled, if_greater, lanes, load, prefetch_far, real, splat, store, times, total, vec, zeros
 )
 from fastlogit.kernels.vectors cimport dot, gather, line
 
@@ -34,17 +34,22 @@ cdef inline double _sparse_score(
     cdef real q[4]
     cdef real value, scaled
     cdef int lane
+    cdef const char* coming = block.coming
+    cdef const char* end = block.coming_end
     for lane in range(4):
         z[lane] = q[lane] = 0
     while k < n:
         if block.far:
             prefetch_slots(slots, 2, columns + k)
+        prefetch_far(coming)
+        coming = min(coming + 64, end)
         for lane in range(4):
             slot, value = slots + 2 * <Py_ssize_t> columns[k + lane], x[k + lane]
             x[k + lane] = scaled = slot[1] * value
             z[lane] += slot[0] * value
             q[lane] += scaled * value
         k += 4
+    block.coming = coming
     stiffness[0] = (q[0] + q[1]) + (q[2] + q[3])
     return (z[0] + z[1]) + (z[2] + z[3])
 

@@ -18,7 +18,7 @@ from fastlogit.solvers.working_set import solve_in_working_sets
 SOLVERS = ("auto", "dual", "newton", "newton-cholesky", "newton-cg")
 
 # What each method usually needs, from which their costs are compared.
-NEWTON_STEPS = 6
+NEWTON_STEPS, WARM_NEWTON_STEPS = 6, 4
 DUAL_EPOCHS = 16
 L1_EPOCHS = 60  # its certificate needs twice the digits
 DIAGONAL_PASSES, BLOCK_PASSES = 600, 200  # of conjugate gradients, by preconditioner
@@ -56,28 +56,43 @@ def solve_among(problem: Problem, features: Indices, tol: float, budget: Budget)
     return Solution(weights, objective=objective, gap=1.0, stop=part.stop, solver=part.solver)
 
 
+class Costs:
+    """The work that each method would probably take on a problem."""
+
+    def __init__(self, problem: Problem, warm: bool) -> None:
+        rows, penalty = problem.rows, problem.penalty
+        self._rows = rows
+        self._smooth = penalty.smooth
+        self.narrow = math.prod(rows.shape) <= MAX_SIDE
+        self.factorising = math.inf
+        if self.narrow:
+            steps = WARM_NEWTON_STEPS if warm else NEWTON_STEPS
+            self.factorising = steps * (cholesky_work(rows) * gram_share(problem) + rows.work)
+        self.epoch = rows.work + ROW_UPDATE * rows.count + STEP_OVERHEAD
+        # Only a factorisation reliably reaches the precision that many unpenalised columns need.
+        self.needs_precision = len(penalty.free) > 0 and not can_balance(problem)
+        epochs = L1_EPOCHS if penalty.has_l1 else DUAL_EPOCHS
+        self.dual_first = epochs * self.epoch < self.factorising and not self.needs_precision
+
+    @property
+    def iterating(self) -> float:
+        passes = BLOCK_PASSES if blocks_pay(self._rows) else DIAGONAL_PASSES
+        return passes * (1 if self._smooth else 4) * (self._rows.work + STEP_OVERHEAD)
+
+
 def _solve_directly(
     problem: Problem, start: Start | None, tol: float, rough: bool, solver: str, budget: Budget, seed: int
 ) -> Solution:
-    rows, penalty = problem.rows, problem.penalty
-    narrow = math.prod(rows.shape) <= MAX_SIDE
-    if solver == "newton-cholesky" and not narrow:
+    costs = Costs(problem, warm=start is not None)
+    if solver == "newton-cholesky" and not costs.narrow:
         raise ValueError(
             f"solver='newton-cholesky' takes at most {MAX_SIDE} coefficients, not "
-            f"{math.prod(rows.shape)}; use solver='auto'."
+            f"{math.prod(problem.rows.shape)}; use solver='auto'."
         )
-    gram_work = cholesky_work(rows) * gram_share(problem)
-    factorising = NEWTON_STEPS * (gram_work + rows.work) if narrow else math.inf
-    passes = BLOCK_PASSES if blocks_pay(rows) else DIAGONAL_PASSES
-    iterating = passes * (1 if penalty.smooth else 4) * (rows.work + STEP_OVERHEAD)
-    epoch = rows.work + ROW_UPDATE * rows.count + STEP_OVERHEAD
-    # Only a factorisation reliably reaches the precision that many unpenalised columns need.
-    needs_precision = len(penalty.free) > 0 and not can_balance(problem)
-
-    dual_is_cheaper = (L1_EPOCHS if penalty.has_l1 else DUAL_EPOCHS) * epoch < factorising
-    if solver == "dual" or (solver == "auto" and dual_is_cheaper and not needs_precision):
-        patience = 0 if rough else math.inf if solver == "dual" else min(factorising, iterating) / epoch
-        found = replace(solve_dual(problem, start, tol, budget, seed, patience), solver="dual")
+    if solver == "dual" or (solver == "auto" and costs.dual_first):
+        patience = math.inf if solver == "dual" else min(costs.factorising, costs.iterating) / costs.epoch
+        found = solve_dual(problem, start, tol, budget, seed, 0 if rough else patience)
+        found.solver = "dual"
         if solver == "dual" or rough or found.stop not in (Stop.STALLED, Stop.ROUNDING):
             return found
         start = found
@@ -85,7 +100,7 @@ def _solve_directly(
     if solver in ("newton-cholesky", "newton-cg"):
         factorise = solver == "newton-cholesky"
     else:
-        factorise = narrow and (needs_precision or factorising < iterating)
+        factorise = costs.narrow and (costs.needs_precision or costs.factorising < costs.iterating)
     found = solve_newton(problem, start, tol, budget, factorise)
     found.solver = "newton-cholesky" if factorise else "newton-cg"
     return found

@@ -12,6 +12,7 @@ epoch (CoCoA+: Ma and others, 2015). None of this needs a proof of its own: the 
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -19,6 +20,7 @@ import numpy as np
 
 from fastlogit.kernels import columns, dual, quadratic
 from fastlogit.problem.problem import Problem
+from fastlogit.problem.rows import Rows
 from fastlogit.runtime.memory import zeros
 from fastlogit.runtime.types import Floats
 from fastlogit.solvers.certificate import balance, certify
@@ -39,6 +41,11 @@ def solve_dual(
     problem: Problem, start: Start | None, tol: float, budget: Budget, seed: int, patience: float
 ) -> Solution:
     """Stalls, rather than go on, once it expects to need more than `patience` further epochs."""
+    if start is not None and start.duals is not None and start.may_be_done:
+        duals = balance(problem, start.weights, start.duals)
+        found = certify(problem, start.weights, duals, tol)
+        if found.gap <= tol:
+            return found
     descent = Descent(problem, start, seed, single=tol >= SINGLE_PRECISION_TOL)
     objective = problem.rows.count * math.log(len(problem.class_totals))  # until it is measured
     lowest: list[float] = []
@@ -73,6 +80,30 @@ def solve_dual(
                 caution = min(max(1.2 * found.gap / max(gap, 1e-30), caution), 30 * caution)
 
 
+def head_starts(problems: Sequence[Problem], tol: float, max_iter: int, seed: int) -> tuple[list[Start], int]:
+    """Descend on L2 problems that differ only in their labels, all in the same passes.
+
+    A row is then read once for all of them. Returns a start for each, and the epochs used.
+    """
+    first, rows = problems[0], problems[0].rows
+    targets = np.hstack([problem.rows.targets for problem in problems])
+    offsets = None if rows.offsets is None else np.hstack([problem.rows.offsets for problem in problems])
+    totals = np.mean([problem.class_totals for problem in problems], axis=0)
+    joint = replace(first, rows=Rows(rows.matrix, targets, rows.costs, offsets, rows.team), class_totals=totals)
+    null = zeros(joint.rows.shape)
+    null[-1] = [problem.null_weights()[-1, 0] for problem in problems]
+    descent = Descent(joint, Start(null), seed, tol >= SINGLE_PRECISION_TOL, independent=True)
+    for epochs in range(1, min(FIRST_MEASURE, max_iter) + 1):
+        estimate = descent.advance(0)
+        if not math.isfinite(estimate):
+            return [Start(problem.null_weights()) for problem in problems], epochs
+        if estimate <= tol * descent.curvature:  # the objective is a few times that sum
+            break
+    weights = np.ascontiguousarray(joint.to_raw(descent.replicas.average.astype(np.float64)).T)
+    duals = np.ascontiguousarray(descent.duals.T)
+    return [Start(w[:, None], r[:, None], may_be_done=True) for w, r in zip(weights, duals, strict=True)], epochs
+
+
 def _epochs_left(lowest: list[float], goal: float) -> float:
     """Extrapolate the recent fall of the lowest gap; the early epochs say little."""
     window = max(TREND_EPOCHS, len(lowest) // 3)
@@ -83,9 +114,10 @@ def _epochs_left(lowest: list[float], goal: float) -> float:
 
 
 class Descent:
-    """The state of the method between epochs."""
+    """The state of the method between epochs. If `independent`, each score is its own model."""
 
-    def __init__(self, problem: Problem, start: Start | None, seed: int, single: bool) -> None:
+    def __init__(self, problem: Problem, start: Start | None, seed: int, single: bool, independent: bool = False) -> None:
+        self._independent, self.curvature = independent, math.inf
         rows = self._rows = problem.rows
         self._problem = problem
         self._key = seed
@@ -97,11 +129,11 @@ class Descent:
         self._orders = zeros((self._parts, dual.share_size(rows.count, self._parts)), np.int64)
         self._metric = Metric(problem)
         self._pace = CarefulPace(rows.n_scores) if problem.penalty.has_l1 and problem.penalty.shape.l1_ratio > 0.99 else SteadyPace()
-        if start is None:
+        centre = problem.null_weights() if start is None else problem.from_raw(start.weights)
+        if start is None or independent:
             self.duals = zeros(rows.targets.shape)
-            self.restart(problem.null_weights(), None, single)
+            self.restart(centre, None, single)
             return
-        centre = problem.from_raw(start.weights)
         if start.duals is None:
             self.duals, slopes = _duals_for(problem, centre)
         else:
@@ -128,8 +160,8 @@ class Descent:
             if not math.isfinite(disagreement):
                 return math.inf
             # The rows left out have little curvature; that is why they are.
-            curvature = sum([terms[1] for share in shares for terms in share])
-            self._metric.set_variance(curvature / self._rows.count)
+            self.curvature = sum([terms[1] for share in shares for terms in share])
+            self._metric.set_variance(self.curvature / (self.duals.size if self._independent else self._rows.count))
             move = self._pace.next_move(disagreement)
             column_gap, motion = self.replicas.recentre(self._pace.stiffness, move)
             self._pace.observe(motion, allowed_gap)
@@ -147,7 +179,7 @@ class Descent:
             self._urgency, self._threshold, self._key, turn, part, self._parts, order
         )
         state = (self.duals, self._urgency, *self.replicas.of(part))
-        epoch = dual.binary_epoch if rows.n_scores == 1 else dual.softmax_epoch
+        epoch = dual.binary_epoch if rows.n_scores == 1 else partial(dual.vector_epoch, self._independent)
         kernel = partial(epoch, rows.examples, order, *state)
         return [kernel(*run) for run in rows.team.slices(0, due, 2 * rows.work / self._parts)]
 

@@ -26,7 +26,7 @@ class SteadyPace:
     """Under L2, which damps the centre's swings, it moves after every epoch."""
 
     def __init__(self) -> None:
-        self.stiffness = 0.35
+        self.stiffness = 0.28
         self._epochs = 0
         self._disagreement = 0.0
 
@@ -34,7 +34,7 @@ class SteadyPace:
         self._epochs += 1
         self._disagreement = disagreement
         # More momentum, the further the centre has been behind.
-        momentum = min(max(0.35 + 0.12 * math.log(4 * self.stiffness), 0.3), 0.7)
+        momentum = min(max(0.22 + 0.2 * math.log(4 * self.stiffness), 0.2), 0.7)
         return Move(momentum if self._epochs > 1 else 0)
 
     def observe(self, motion: Motion, allowed_gap: float) -> None:

@@ -25,18 +25,18 @@ def solve_path(
     problem: Problem,
     Cs: Sequence[float],
     settings: Settings,
-    guess: Floats | None,
+    start: Start | None,
+    spent: int,
     report: Callable[[int, float], None],
 ) -> Iterator[tuple[Solution, float, int]]:
     """Yield each solution, with the user's objective and the iterations that it took.
 
-    `problem` is at Cs[0]. `report` is told each iteration's number and estimated gap.
+    `problem` is at Cs[0], where `start` took `spent` iterations. `report` is told each iteration's number and estimated gap.
     """
-    start = None if guess is None else Start(_settled(problem, guess.copy()))
     earlier = None
     for k, C in enumerate(Cs):
         problem = problem.at(C) if k else problem
-        budget = Budget(settings.max_iter, report)
+        budget = Budget(settings.max_iter, report, 0 if k else spent)
         found = solve(problem, settings.solver, start, settings.tol, budget, settings.seed)
         yield found, found.objective * problem.scale, budget.used
         if k + 1 < len(Cs):
@@ -44,11 +44,6 @@ def solve_path(
             if earlier is not None and found.stop is Stop.CONVERGED:
                 start.weights = _extrapolate(problem, earlier, found.weights, Cs[k - 1 : k + 2])
             earlier = found.weights
-
-
-def _settled(problem: Problem, weights: Floats) -> Floats:
-    columns.settle(weights, problem.penalty)
-    return weights
 
 
 def _extrapolate(problem: Problem, earlier: Floats, latest: Floats, Cs: Sequence[float]) -> Floats:
@@ -60,7 +55,8 @@ def _extrapolate(problem: Problem, earlier: Floats, latest: Floats, Cs: Sequence
     if problem.penalty.has_l1:
         features = slice(problem.penalty.shape.n_features)
         guess[features] *= guess[features] * latest[features] > 0
-    return _settled(problem, guess)
+    columns.settle(guess, problem.penalty)
+    return guess
 
 
 def useful_range(problem: Problem, settings: Settings) -> tuple[float, float]:
@@ -86,4 +82,8 @@ def useful_range(problem: Problem, settings: Settings) -> tuple[float, float]:
     if strongest == 0:
         return low, high
     first_entry = (1 - 1e-9) * problem.scale / problem.mean_weight / float(strongest)
-    return first_entry, first_entry * (1e4 if rows.count > n_features else 1e3)
+    last = 1000 * first_entry
+    if rows.count > 4 * n_features:  # reach the small columns of an unscaled table too
+        slope_noise = np.sqrt(problem.squares[:n_features][counted]) / factors[counted]
+        last = max(last, 10 * penalty.shape.l1_ratio / problem.mean_weight / float(np.quantile(slope_noise, 0.25)))
+    return first_entry, last

@@ -17,7 +17,7 @@ from fastlogit.solvers.pace import Motion, Move
 # than their curvature, down to this share of a proportional one.
 SPARSE_POWER, SPARSE_FLOOR = 0.4, 1 / 64
 # An unpenalised column is held at least as firmly as this many rows would hold it.
-UNPENALISED_ROWS = 100
+UNPENALISED_ROWS = 250
 
 
 class Metric:
@@ -31,7 +31,7 @@ class Metric:
     def __init__(self, problem: Problem) -> None:
         self._group(problem.squares)
         self._n_rows, self._l2 = problem.rows.count, _typical_l2(problem)
-        self._held_rows = max(UNPENALISED_ROWS, 4 * len(problem.penalty.free))
+        self._held_rows = max(UNPENALISED_ROWS / problem.rows.n_scores**0.5, 4 * len(problem.penalty.free))
         self._sparse = problem.rows.matrix.sparse
         shares = problem.class_totals / problem.class_totals.sum()
         self._variance = 0.2 * float((shares * (1 - shares)).sum())
@@ -101,7 +101,7 @@ class Replicas:
             padded = zeros((count, room, -(-n_scores // unit) * unit), dtype)
             self._weights = padded[:, :n_columns, :n_scores]
             self._steps = zeros((count, n_columns), dtype)
-        self._centre, self._average = zeros((2, *shape), dtype)
+        self._centre, self.average = zeros((2, *shape), dtype)
         self._result = zeros(shape)
         self._limits = None
         if problem.penalty.limits is not None:
@@ -124,12 +124,12 @@ class Replicas:
 
     def weights(self) -> Floats:
         """The model after the last epoch, in an array that the next call reuses."""
-        self._result[:] = self._average
+        self._result[:] = self.average
         columns.settle(self._result, self._penalty)
         return self._result
 
     def _each_column(self, kernel: Any, stiffness: float, *arguments: Any) -> list[Any]:
-        state = (self._weights, self._steps, self._centre, self._average)
+        state = (self._weights, self._steps, self._centre, self.average)
         self._kappas = self._metric.kappas(stiffness, self._centre.dtype.type)
         task = partial(kernel, *state, self._penalty, self._metric.levels, self._kappas, *arguments)
         work = self._weights.size / (2 if self._penalty.smooth else 0.3) + 3 * len(self._centre)

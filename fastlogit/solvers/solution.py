@@ -30,6 +30,7 @@ class Start:
     weights: Floats
     duals: Floats | None = None
     slopes: Floats | None = None  # X.T @ (costs * residuals), for residuals near the guess's
+    may_be_done: bool = False  # the certificate is worth trying first
 
 
 @dataclass(kw_only=True)

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from fastlogit.kernels import columns, dual
 from fastlogit.problem.design import Design
 from fastlogit.problem.passes import pass_work
 from fastlogit.problem.penalty import PenaltyShape
@@ -16,8 +18,12 @@ from fastlogit.problem.targets import Targets
 from fastlogit.runtime.progress import Progress
 from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats
+from fastlogit.solvers.choice import Costs
+from fastlogit.solvers.dual import head_starts
 from fastlogit.solvers.path import Settings, solve_path, useful_range
-from fastlogit.solvers.solution import Stop
+from fastlogit.solvers.solution import Start, Stop
+
+MIN_SHARING = 4  # fewer models are faster with a thread each
 
 
 @dataclass
@@ -51,26 +57,53 @@ class Training:
         count, order = self._targets.n_models, sorted(range(len(Cs)), key=Cs.__getitem__)
         rising = [Cs[k] for k in order]
 
-        def fit_model(k: int, team: Team) -> list[Fit]:
+        def fit_model(problem: Problem, start: Start | None, spent: int) -> list[Fit]:
             def report(iteration: int, gap: float) -> None:
-                team.check_open()
+                problem.rows.team.check_open()
                 if progress.visible:
                     note = f"iteration {iteration}, gap about {gap:.0e}"
                     progress.show(_digits_gained(gap, settings.tol), note)
 
-            own = guess if guess is None or count == 1 else guess[:, k : k + 1]
-            path = solve_path(self._problem(k, shape, rising[0], team), rising, settings, own, report)
             fits = {}
+            path = solve_path(problem, rising, settings, start, spent, report)
             for position, (found, objective, used) in zip(order, path, strict=True):
-                kept = digest(found.weights, team) if digest else found.weights
+                kept = digest(found.weights, problem.rows.team) if digest else found.weights
                 fits[position] = Fit(kept, objective, found.gap, [used], found.stop, found.solver)
                 progress.finish_step()
             return [fits[position] for position in range(len(Cs))]
 
+        def fit_batch(models: range) -> list[list[Fit]]:
+            starts, spent = None, 0
+            if guess is None:
+                starts, spent = self._head_starts(models, shape, rising[0], settings)
+
+            def job(k: int, team: Team) -> list[Fit]:
+                problem = self._problem(models[k], shape, rising[0], team)
+                if guess is not None:
+                    return fit_model(problem, _warm(problem, guess[:, models[k], None]), 0)
+                return fit_model(problem, starts and starts[k], spent)
+
+            return self._team.each(job, len(models), pass_work(self._scan.matrix))
+
         if count == 1:
-            return fit_model(0, self._team)
-        by_model = self._team.each(fit_model, count, pass_work(self._scan.matrix))
+            problem = self._problem(0, shape, rising[0], self._team)
+            return fit_model(problem, None if guess is None else _warm(problem, guess), 0)
+        batches = -(-count // dual.LABELS_AT_ONCE)
+        cuts = [count * k // batches for k in range(batches + 1)]
+        by_model = [fits for ends in pairwise(cuts) for fits in fit_batch(range(*ends))]
         return [_combine(fits) for fits in zip(*by_model, strict=True)]
+
+    def _head_starts(
+        self, models: range, shape: PenaltyShape, C: float, settings: Settings
+    ) -> tuple[list[Start] | None, int]:
+        """Let the models share the dual solver's passes, where it is their solver and that pays."""
+        if len(models) < MIN_SHARING or settings.max_iter < 2 or self._targets.label_weight is not None or settings.solver not in ("auto", "dual"):
+            return None, 0
+        first = self._problem(models[0], shape, C, self._team)
+        if not (first.penalty.smooth and len(first.penalty.free) == 0 and Costs(first, warm=False).dual_first):
+            return None, 0
+        problems = [replace(self._problem(k, shape, C, self._team), penalty=first.penalty) for k in models]
+        return head_starts(problems, settings.tol, settings.max_iter // 2, settings.seed)
 
     def grid(self, Cs: Any, shapes: Sequence[PenaltyShape], settings: Settings) -> Floats:
         """`Cs` itself, or that many values evenly spaced in log C over the range that matters."""
@@ -89,6 +122,12 @@ class Training:
         if targets.weights is not self._targets.weights:
             scan = scan_design(self._design, targets.weights, self._intercept, team)
         return make_problem(scan, targets, shape, C, team)
+
+
+def _warm(problem: Problem, guess: Floats) -> Start:
+    weights = guess.copy()
+    columns.settle(weights, problem.penalty)
+    return Start(weights)
 
 
 def _digits_gained(gap: float, tol: float) -> float:
