@@ -2,6 +2,8 @@
 
 from libc.math cimport INFINITY, fabs
 
+import numpy as np
+
 from fastlogit.kernels.loss cimport apply_curvature, close_row, losses_and_residuals, variance
 from fastlogit.kernels.matrix cimport BLOCK_ROWS, Block, Examples, Matrix, Scratch
 from fastlogit.kernels.rows cimport accumulate, fill, multiply, prefetch_row, prefetch_slots
@@ -183,10 +185,10 @@ def extrapolate(
 ):
     """Write the residuals after `step`, to first order, kept where probabilities are valid.
 
-    Returns how many probabilities the step cuts by half or more.
+    Returns how many probabilities the step cuts by half or more, and how many to below 0.
     """
     cdef Block block = Block(examples.matrix, tall=examples.n_scores > 1)
-    cdef Py_ssize_t i, k, top, rows, width = examples.n_scores, halved = 0
+    cdef Py_ssize_t i, k, top, rows, width = examples.n_scores, halved = 0, clipped = 0
     cdef const double* r
     cdef const double* y
     cdef double* out
@@ -199,6 +201,7 @@ def extrapolate(
             for k in range(rows * width):
                 room = y[k] + r[k] if out[k] < 0 else (1 - y[k]) - r[k]
                 halved += fabs(out[k]) > at_least(0.5 * room, 1e-300)
+                clipped += fabs(out[k]) > at_least(room, 1e-300)
                 out[k] = at_most(at_least(r[k] + out[k], -y[k]), 1 - y[k])
             for i in range(rows if width > 1 else 0):
                 top = 0
@@ -207,7 +210,7 @@ def extrapolate(
                 close_row(out, width, top)
                 y, out = y + width, out + width
             start += rows
-    return halved
+    return halved, clipped
 
 
 cdef inline double p_log_p(double target, double residual) noexcept nogil:
@@ -259,3 +262,19 @@ def variances(
             for k in range(width):
                 running += variance(residuals[i, k], examples.targets[i, k])
             out[i] = examples.costs[i] * running * (1 if width == 1 else 0.5)
+
+
+def class_totals(Examples examples):
+    """The cost that falls on each class."""
+    cdef Py_ssize_t i, width = examples.n_scores
+    cdef double[::1] totals = np.zeros(max(width, 2))
+    cdef double no = 0, yes = 0
+    with nogil:
+        for i in range(examples.costs.shape[0]):
+            if width > 1:
+                axpy(&totals[0], examples.costs[i], &examples.targets[i, 0], width)
+            no += examples.costs[i] * (1 - examples.targets[i, 0])
+            yes += examples.costs[i] * examples.targets[i, 0]
+    if width == 1:
+        totals[0], totals[1] = no, yes
+    return totals.base

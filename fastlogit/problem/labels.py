@@ -41,9 +41,11 @@ def encode_labels(labels: NDArray[Any], name: str = "y") -> tuple[NDArray[Any], 
         if name == "y":
             _check_whole(labels)
     differs = labels != labels[0]
-    classes = np.sort(labels[[0, differs.argmax()]])
-    if np.count_nonzero(labels == labels[differs.argmax()]) == np.count_nonzero(differs):
-        return classes, (differs if classes[0] == labels[0] else ~differs).view(np.uint8)
+    other = differs.argmax()
+    if other and (differs == (labels == labels[other])).all():  # two classes need no sorting
+        if labels[0] < labels[other]:
+            return labels.take([0, other]), differs.view(np.uint8)
+        return labels.take([other, 0]), (~differs).view(np.uint8)
     classes = np.unique(labels)
     return classes, np.searchsorted(classes, labels)
 

@@ -51,10 +51,7 @@ class Rows:
 
     def class_totals(self) -> Floats:
         """The cost that falls on each class."""
-        totals: Floats = np.einsum("i,ik->k", self.costs, self.targets)
-        if self.n_scores > 1:
-            return totals
-        return np.array([np.einsum("i,ik->", self.costs, 1 - self.targets), totals[0]])
+        return passes.class_totals(self.examples)
 
     def moments(self, row_weights: Floats) -> Floats:
         """Each column's weighted sum, beside its weighted sum of squares."""
@@ -108,11 +105,13 @@ class Rows:
         binary = Rows(self.matrix.take(chosen), targets, self.costs[chosen], None, self.team)
         return binary.gram(residuals[chosen, score, None])
 
-    def extrapolate(self, residuals: Floats, step: Floats) -> tuple[Floats, int]:
-        """The residuals after `step`, to first order, and how many probabilities it halves."""
+    def extrapolate(self, residuals: Floats, step: Floats) -> tuple[Floats, bool, bool]:
+        """The residuals after `step`, to first order; whether it halves a probability; and whether
+        it takes one below 0, where it is clipped."""
         duals = zeros(residuals.shape)
         kernel = partial(passes.extrapolate, self.examples, residuals, step, duals)
-        return duals, sum(over_rows(kernel, self.matrix, self.work, self.team))
+        halved, clipped = zip(*over_rows(kernel, self.matrix, self.work, self.team), strict=True)
+        return duals, any(halved), any(clipped)
 
     def negative_entropy(self, duals: Floats, scale: float = 1.0) -> float:
         return float(sum(self._each_row(partial(passes.negative_entropy, self.examples, duals, scale))))

@@ -4,8 +4,9 @@ OpenMP and long-lived pools both deadlock in a child after `fork`; these cannot.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
-from typing import Self, TypeVar
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any, Self, TypeVar
 
 from fastlogit.runtime.cores import thread_count
 
@@ -16,13 +17,40 @@ WORK_PER_THREAD = 100_000  # less than this does not repay waking a thread
 WORK_PER_CALL = 50_000_000  # more than this in one kernel call would delay Ctrl-C
 
 
+class Abandoned(Exception):
+    """Ends a worker's task once the call that it serves has been interrupted."""
+
+
+class Worker(Thread):
+    """Two bare queues hand a task over in half the time that an executor's futures take."""
+
+    def __init__(self) -> None:
+        super().__init__(name="fastlogit", daemon=True)
+        self.tasks: SimpleQueue[tuple[Callable[[int], Any], int] | None] = SimpleQueue()
+        self._outcomes: SimpleQueue[tuple[Any, BaseException | None]] = SimpleQueue()
+
+    def run(self) -> None:
+        while order := self.tasks.get():
+            try:
+                self._outcomes.put((order[0](order[1]), None))
+            except BaseException as error:
+                self._outcomes.put((None, error))
+            del order  # or its arrays would live until the next task
+
+    def result(self) -> Any:
+        result, error = self._outcomes.get()
+        if error is not None:
+            raise error
+        return result
+
+
 class Team:
     """Up to `n_jobs` threads, the caller's among them, started when first needed."""
 
     def __init__(self, n_jobs: int | None) -> None:
         self._n_jobs = n_jobs
         self._size = 0
-        self._pool: ThreadPoolExecutor | None = None
+        self._workers: list[Worker] = []
         self._closed = [False]  # shared with the teams of one that `each` makes
 
     def __enter__(self) -> Self:
@@ -30,8 +58,11 @@ class Team:
 
     def __exit__(self, *_: object) -> None:
         self._closed[0] = True
-        if self._pool is not None:
-            self._pool.shutdown(cancel_futures=True)
+        for worker in self._workers:
+            worker.tasks.put(None)
+        for worker in self._workers:
+            if worker.ident is not None:
+                worker.join()
 
     @property
     def size(self) -> int:
@@ -47,10 +78,13 @@ class Team:
         """Return [task(0), ..., task(parts - 1)], computed at once."""
         if parts == 1:
             return [task(0)]
-        if self._pool is None:
-            self._pool = ThreadPoolExecutor(max(self.size - 1, 1), "fastlogit")
-        others = [self._pool.submit(task, part) for part in range(1, parts)]
-        return [task(0), *(future.result() for future in others)]
+        while len(self._workers) < parts - 1:
+            self._workers.append(Worker())
+            self._workers[-1].start()
+        helpers = self._workers[: parts - 1]
+        for part, worker in enumerate(helpers, 1):
+            worker.tasks.put((task, part))
+        return [task(0), *[worker.result() for worker in helpers]]
 
     def each(self, job: Callable[[int, "Team"], T], count: int, work: float) -> list[T]:
         """Return [job(0, team), ..., job(count - 1, team)] for independent jobs of `work` a pass.
@@ -81,9 +115,8 @@ class Team:
         return [results[k] for k in range(count)]
 
     def check_open(self) -> None:
-        """End a worker's job once the call that it serves has been interrupted."""
         if self._closed[0]:
-            raise CancelledError
+            raise Abandoned
 
     def slices(self, start: int, stop: int, work: float) -> Iterator[tuple[int, int]]:
         """Cut start..stop, which holds `work`, into calls short enough to interrupt."""

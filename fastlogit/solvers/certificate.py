@@ -112,7 +112,7 @@ def balance(problem: Problem, weights: Floats, duals: Floats) -> Floats:
         movable = np.flatnonzero((lower < held) & (held < upper))
     for _ in range(8):
         factor = Cholesky(part.rows.gram(duals), part.penalty.l2, part.rows.n_scores, movable)
-        duals, halved = part.rows.extrapolate(duals, factor.solve(-part.rows.slopes(duals)))
-        if not halved:
+        duals, _, clipped = part.rows.extrapolate(duals, factor.solve(-part.rows.slopes(duals)))
+        if not clipped:
             break
     return duals

@@ -21,7 +21,7 @@ SOLVERS = ("auto", "dual", "newton", "newton-cholesky", "newton-cg")
 NEWTON_STEPS, WARM_NEWTON_STEPS = 6, 4
 DUAL_EPOCHS = 16
 L1_EPOCHS = 60  # its certificate needs twice the digits
-DIAGONAL_PASSES, BLOCK_PASSES = 600, 200  # of conjugate gradients, by preconditioner
+DIAGONAL_PASSES, BLOCK_PASSES = 600, 80  # of conjugate gradients, by preconditioner
 STEP_OVERHEAD = 100_000  # the driver's work for each epoch or pass,
 ROW_UPDATE = 30  # and an epoch's for each row, beyond a pass
 
@@ -70,9 +70,9 @@ class Costs:
             self.factorising = steps * (cholesky_work(rows) * gram_share(problem) + rows.work)
         self.epoch = rows.work + ROW_UPDATE * rows.count + STEP_OVERHEAD
         # Only a factorisation reliably reaches the precision that many unpenalised columns need.
-        self.needs_precision = len(penalty.free) > 0 and not can_balance(problem)
+        needs_precision = len(penalty.free) > 0 and not can_balance(problem)
         epochs = L1_EPOCHS if penalty.has_l1 else DUAL_EPOCHS
-        self.dual_first = epochs * self.epoch < self.factorising and not self.needs_precision
+        self.dual_first = epochs * self.epoch < self.factorising and not needs_precision
 
     @property
     def iterating(self) -> float:
@@ -100,7 +100,7 @@ def _solve_directly(
     if solver in ("newton-cholesky", "newton-cg"):
         factorise = solver == "newton-cholesky"
     else:
-        factorise = costs.narrow and (costs.needs_precision or costs.factorising < costs.iterating)
+        factorise = costs.narrow and (not costs.dual_first or costs.factorising < costs.iterating)
     found = solve_newton(problem, start, tol, budget, factorise)
     found.solver = "newton-cholesky" if factorise else "newton-cg"
     return found

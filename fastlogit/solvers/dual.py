@@ -127,7 +127,7 @@ class Descent:
         # Averaging a replica costs about as much as two entries for each weight.
         self._parts = min(rows.team.parts(2 * rows.work, 2 * math.prod(rows.shape)), MAX_REPLICAS)
         self._orders = zeros((self._parts, dual.share_size(rows.count, self._parts)), np.int64)
-        self._metric = Metric(problem)
+        self._metric = Metric(problem, independent)
         self._pace = CarefulPace(rows.n_scores) if problem.penalty.has_l1 and problem.penalty.shape.l1_ratio > 0.99 else SteadyPace()
         centre = problem.null_weights() if start is None else problem.from_raw(start.weights)
         if start is None or independent:

@@ -78,7 +78,7 @@ def solve_newton(
         if perfect and (separates(problem, point.weights) or separates(problem, step)):
             return _unproved(problem, point, Stop.SEPARATION)
         if expected <= tol or stop or idle:
-            duals, halved = _duals(problem, point, step, sample)
+            duals, halved, clipped = _duals(problem, point, step, sample)
             if unpenalised and halved:
                 # No proof that an optimum exists. Either none does, or an outlier is holding the
                 # steps back, and a long one will leave it behind.
@@ -86,7 +86,7 @@ def solve_newton(
                     return _unproved(problem, point, Stop.SEPARATION)
                 reach = 1024.0 if promise < 1e-12 and penalty.smooth else reach
             else:
-                if halved or not (factorise and penalty.smooth):
+                if clipped or not (factorise and penalty.smooth):
                     duals = balance(problem, goal, duals)
                 found = certify(problem, problem.to_raw(goal), duals, tol)
                 if found.gap <= tol:
@@ -130,14 +130,14 @@ def _curved_rows(problem: Problem, point: Point, sample: Sample | None) -> tuple
     return sample.problem.rows, point.residuals[sample.chosen]
 
 
-def _duals(problem: Problem, point: Point, step: Floats, sample: Sample | None) -> tuple[Floats, int]:
+def _duals(problem: Problem, point: Point, step: Floats, sample: Sample | None) -> tuple[Floats, bool, bool]:
     rows, residuals = _curved_rows(problem, point, sample)
     if sample is None:
         return rows.extrapolate(residuals, step)
     # The sample's rows stood for all, so they take up the whole change of the slopes.
     duals = point.residuals.copy()
-    duals[sample.chosen], halved = rows.extrapolate(residuals, sample.factor * step)
-    return duals, halved
+    duals[sample.chosen], halved, clipped = rows.extrapolate(residuals, sample.factor * step)
+    return duals, halved, clipped
 
 
 def _curved_part(problem: Problem, point: Point) -> Sample | None:
@@ -151,8 +151,9 @@ def _curved_part(problem: Problem, point: Point) -> Sample | None:
 
 def gram_share(problem: Problem) -> float:
     """The share of the rows that Hessians will be taken from."""
-    costly = cholesky_work(problem.rows) > 2 * problem.rows.work
-    return 1 / THINNING if costly and _rows_per_column(problem) >= ROWS_FOR_HESSIAN else 1
+    if _rows_per_column(problem) < ROWS_FOR_HESSIAN:
+        return 1
+    return 1 / THINNING if cholesky_work(problem.rows) > 2 * problem.rows.work else 1
 
 
 def _rows_per_column(problem: Problem) -> float:

@@ -28,10 +28,12 @@ class Metric:
     penalty alone achieves that, kappa is 0.
     """
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, independent: bool) -> None:
         self._group(problem.squares)
         self._n_rows, self._l2 = problem.rows.count, _typical_l2(problem)
-        self._held_rows = max(UNPENALISED_ROWS / problem.rows.n_scores**0.5, 4 * len(problem.penalty.free))
+        # The variance is the mean over independent scores, and half the sum over a softmax's.
+        spread = problem.rows.n_scores ** (0.5 if independent else -0.5)
+        self._held_rows = max(UNPENALISED_ROWS * spread, 4 * len(problem.penalty.free))
         self._sparse = problem.rows.matrix.sparse
         shares = problem.class_totals / problem.class_totals.sum()
         self._variance = 0.2 * float((shares * (1 - shares)).sum())
