@@ -18,7 +18,14 @@ if sys.platform == "win32":
     SET_FLAGS = {"baseline": []}
 else:
     # The two -fno-* math flags let branch-free loops vectorise; neither changes a result.
-    COMMON_FLAGS = ["-O3", "-g0", "-Wno-maybe-uninitialized", "-fno-trapping-math", "-fno-math-errno", "-fno-wrapv"]
+    COMMON_FLAGS = [
+        "-O3",
+        "-g0",
+        "-Wno-maybe-uninitialized",
+        "-fno-trapping-math",
+        "-fno-math-errno",
+        "-fno-wrapv",
+    ]
     SET_FLAGS = {"baseline": []}
     if sysconfig.get_platform().endswith("x86_64"):
         SET_FLAGS["avx2"] = ["-mavx2", "-mfma"]

@@ -73,7 +73,9 @@ def _probabilities(y: ArrayLike, shape: tuple[int, ...]) -> Floats:
         valid &= np.abs(targets.sum(axis=1) - 1) < 1e-6
     if not valid.all():
         row = valid.argmin()
-        raise ValueError(f"y is {given[row]} in row {row}: neither a class index nor a probability.")
+        raise ValueError(
+            f"y is {given[row]} in row {row}: neither a class index nor a probability."
+        )
     return np.ascontiguousarray(targets)
 
 

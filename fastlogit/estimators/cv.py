@@ -101,8 +101,12 @@ class LogisticRegressionCV(CertifiedClassifier):
     ) -> Self:
         """As `LogisticRegression.fit`. Rows that share a value of `groups` stay in one fold."""
         check_parameters(self)
-        if not callable(self.scoring) and not (isinstance(self.scoring, str) and self.scoring in METRICS):
-            raise ValueError(f"scoring must be one of {list(METRICS)} or a function, not {self.scoring!r}.")
+        if not callable(self.scoring) and not (
+            isinstance(self.scoring, str) and self.scoring in METRICS
+        ):
+            raise ValueError(
+                f"scoring must be one of {list(METRICS)} or a function, not {self.scoring!r}."
+            )
         with Team(self.n_jobs) as team, Progress(self.verbose, "Cross-validating") as progress:
             design, targets = self._read(X, y, sample_weight, offset, trials, team)
             self._check_threshold(targets.n_scores, targets.multilabel)
@@ -118,21 +122,33 @@ class LogisticRegressionCV(CertifiedClassifier):
             def run(job: int, team: Team) -> list[tuple[float, Fit]]:
                 fold, which = divmod(job, len(shapes))
                 train, test = folds[fold]
-                training = Training(design, targets.only(train).weighted(self.class_weight), intercept, team)
+                training = Training(
+                    design, targets.only(train).weighted(self.class_weight), intercept, team
+                )
                 digest, scorer = self._scorer(X, y, design, targets, test)
                 fits = training.fit(shapes[which], grid.tolist(), settings, progress, digest=digest)
                 return [
-                    (scorer(fit.weights, C, shapes[which].l1_ratio), replace(fit, weights=np.empty(0)))
+                    (
+                        scorer(fit.weights, C, shapes[which].l1_ratio),
+                        replace(fit, weights=np.empty(0)),
+                    )
                     for fit, C in zip(fits, grid, strict=True)
                 ]
 
             work = pass_work(design.matrix(intercept), targets.n_scores)
-            results = [pair for pairs in team.each(run, len(folds) * len(shapes), work) for pair in pairs]
-            scores = np.reshape([score for score, _ in results], (len(folds), len(shapes), len(grid)))
+            results = [
+                pair for pairs in team.each(run, len(folds) * len(shapes), work) for pair in pairs
+            ]
+            scores = np.reshape(
+                [score for score, _ in results], (len(folds), len(shapes), len(grid))
+            )
             which, position = self._choose(scores, grid)
             refit = whole.fit(shapes[which], [float(grid[position])], settings, progress)[0]
         fits = [fit for _, fit in results]
-        places = [f" of fold {k} at C={grid[c]:g}, l1_ratio={shapes[r].l1_ratio:g}" for k, r, c in np.ndindex(scores.shape)]
+        places = [
+            f" of fold {k} at C={grid[c]:g}, l1_ratio={shapes[r].l1_ratio:g}"
+            for k, r, c in np.ndindex(scores.shape)
+        ]
         self._warn_if_unproved([*fits, refit], [*places, ""], targets)
         self._keep_fit(design, targets, refit)
         self.Cs_, self.l1_ratios_ = grid, np.array([shape.l1_ratio for shape in shapes])
@@ -140,7 +156,9 @@ class LogisticRegressionCV(CertifiedClassifier):
         self.scores_, self.gaps_ = scores, np.reshape([fit.gap for fit in fits], scores.shape)
         return self
 
-    def _scorer(self, X: Any, y: Any, design: Design, targets: Targets, test: Indices) -> tuple[Digest, Scorer]:
+    def _scorer(
+        self, X: Any, y: Any, design: Design, targets: Targets, test: Indices
+    ) -> tuple[Digest, Scorer]:
         if callable(self.scoring):
             return None, self._custom_scorer(self.scoring, X, y, design, targets, test)
         metric = METRICS[self.scoring]
@@ -153,20 +171,37 @@ class LogisticRegressionCV(CertifiedClassifier):
                 scores = scores + targets.offsets[test]
             if not weights.any():
                 return math.nan
-            return metric(np.ascontiguousarray(scores), wanted, weights, kind_of(targets), self.threshold)
+            return metric(
+                np.ascontiguousarray(scores), wanted, weights, kind_of(targets), self.threshold
+            )
 
         return lambda fitted, team: multiply(matrix, fitted, team), score
 
     def _custom_scorer(
-        self, scoring: Callable[..., float], X: Any, y: Any, design: Design, targets: Targets, test: Indices
+        self,
+        scoring: Callable[..., float],
+        X: Any,
+        y: Any,
+        design: Design,
+        targets: Targets,
+        test: Indices,
     ) -> Scorer:
         if targets.offsets is not None:
-            raise ValueError(f"A scoring function cannot be given the offset; use one of {list(METRICS)}.")
-        held_out = (design.take(test) if design.names is None else take_rows(X, test), as_target_array(y, design.shape[0])[test])
+            raise ValueError(
+                f"A scoring function cannot be given the offset; use one of {list(METRICS)}."
+            )
+        held_out = (
+            design.take(test) if design.names is None else take_rows(X, test),
+            as_target_array(y, design.shape[0])[test],
+        )
         extras = {}
         if targets.weights is not None and _takes_weights(scoring):
             extras["sample_weight"] = targets.weights[test]
-        shared = {name: value for name, value in self.get_params().items() if name in LogisticRegression._defaults()}
+        shared = {
+            name: value
+            for name, value in self.get_params().items()
+            if name in LogisticRegression._defaults()
+        }
 
         def score(fitted: Floats, C: float, l1_ratio: float) -> float:
             model = LogisticRegression(C=C, l1_ratio=l1_ratio, **shared)

@@ -34,7 +34,9 @@ class CertifiedClassifier(LinearClassifier):
         """The targets come without the class weights."""
         design = as_design(X, team).without_repeats()
         one_versus_rest = self.multi_class == "ovr"
-        return design, as_targets(y, design.shape[0], sample_weight, offset, trials, one_versus_rest)
+        return design, as_targets(
+            y, design.shape[0], sample_weight, offset, trials, one_versus_rest
+        )
 
     def _penalty_shape(self, design: Design, l1_ratio: float) -> PenaltyShape:
         return as_penalty_shape(design, l1_ratio, self.penalty_factor, self.bounds)
@@ -42,14 +44,18 @@ class CertifiedClassifier(LinearClassifier):
     def _settings(self) -> Settings:
         return Settings(self.solver, float(self.tol), self.max_iter, as_seed(self.random_state))
 
-    def _warn_if_unproved(self, fits: Sequence[Fit], places: Sequence[str], targets: Targets) -> None:
+    def _warn_if_unproved(
+        self, fits: Sequence[Fit], places: Sequence[str], targets: Targets
+    ) -> None:
         """Give one warning, about the worst of the fits. `places` says which each is."""
         unproved = [k for k, fit in enumerate(fits) if not fit.gap <= self.tol]
         if not unproved:
             return
         k = max(unproved, key=lambda k: fits[k].gap)
         which = f" of class {targets.classes.tolist()[fits[k].worst]!r}" if targets.separate else ""
-        others = f" So did {len(unproved) - 1} more of the {len(fits)}." if len(unproved) > 1 else ""
+        others = (
+            f" So did {len(unproved) - 1} more of the {len(fits)}." if len(unproved) > 1 else ""
+        )
         warn(
             f"The fit{which}{places[k]} stopped with a gap of {fits[k].gap:.2g}, above "
             f"tol={self.tol:g}, because {fits[k].stop.value}.{others}",

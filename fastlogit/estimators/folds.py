@@ -12,20 +12,26 @@ from fastlogit.problem.vectors import check_length
 from fastlogit.runtime.types import Indices
 
 
-def as_folds(cv: Any, X: Any, y: Any, groups: Any, targets: Targets) -> list[tuple[Indices, Indices]]:
+def as_folds(
+    cv: Any, X: Any, y: Any, groups: Any, targets: Targets
+) -> list[tuple[Indices, Indices]]:
     """`cv` is a number of stratified folds, a scikit-learn splitter, or (train, test) pairs."""
     n_rows = len(targets.values)
     if cv is None or isinstance(cv, Integral):
         count = 5 if cv is None else int(cv)
         if not 2 <= count <= n_rows:
-            raise ValueError(f"cv must be from 2 to the number of rows (n_samples={n_rows}), not {cv}.")
+            raise ValueError(
+                f"cv must be from 2 to the number of rows (n_samples={n_rows}), not {cv}."
+            )
         strata = _strata(targets)
         fold_of = _stratified(strata, count) if groups is None else _grouped(strata, groups, count)
         return [(np.flatnonzero(fold_of != k), np.flatnonzero(fold_of == k)) for k in range(count)]
     if isinstance(cv, str) or not (hasattr(cv, "split") or np.iterable(cv)):
         raise ValueError(f"cv must be a number, a splitter or a list of (train, test), not {cv!r}.")
     pairs = cv.split(X, y, groups) if hasattr(cv, "split") else cv
-    folds = [(_rows(train, n_rows, k), _rows(test, n_rows, k)) for k, (train, test) in enumerate(pairs)]
+    folds = [
+        (_rows(train, n_rows, k), _rows(test, n_rows, k)) for k, (train, test) in enumerate(pairs)
+    ]
     if not folds:
         raise ValueError("cv gave no folds. If it is a generator, it may be used up; pass a list.")
     return folds
@@ -35,7 +41,9 @@ def _rows(given: Any, n_rows: int, fold: int) -> Indices:
     try:
         rows = np.arange(n_rows, dtype=np.int64)[np.asarray(given)]
     except IndexError as error:
-        raise ValueError(f"Fold {fold} of cv does not fit the {n_rows} rows of X: {error}") from None
+        raise ValueError(
+            f"Fold {fold} of cv does not fit the {n_rows} rows of X: {error}"
+        ) from None
     if rows.ndim != 1 or len(rows) == 0:
         raise ValueError(f"Fold {fold} of cv needs a list of rows to train on and one to test on.")
     return rows

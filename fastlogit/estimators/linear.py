@@ -62,7 +62,9 @@ class LinearClassifier(Estimator):
         predicted = self.predict(X, offset)
         labels = as_target_array(y, len(predicted))
         if labels.shape != predicted.shape:
-            raise ValueError(f"y has the shape {labels.shape}, but the predictions {predicted.shape}.")
+            raise ValueError(
+                f"y has the shape {labels.shape}, but the predictions {predicted.shape}."
+            )
         if labels.dtype.kind == "f" and (labels != np.floor(labels)).any():
             raise ValueError("Accuracy needs class labels in y, not probabilities or NaN.")
         right = (predicted == labels).reshape(len(labels), -1).all(axis=1)

@@ -103,7 +103,9 @@ class LogisticRegression(CertifiedClassifier):
             design, targets = self._read(X, y, sample_weight, offset, trials, team)
             self._check_threshold(targets.n_scores, targets.multilabel)
             shape = self._penalty_shape(design, self.l1_ratio)
-            training = Training(design, targets.weighted(self.class_weight), bool(self.fit_intercept), team)
+            training = Training(
+                design, targets.weighted(self.class_weight), bool(self.fit_intercept), team
+            )
             guess = self._warm_weights(design.shape[1], targets.n_scores)
             progress.steps = targets.n_models
             fits = training.fit(shape, [float(self.C)], self._settings(), progress, guess)

@@ -25,7 +25,9 @@ def neg_log_loss(scores: Floats, targets: Floats, weights: Floats, kind: str, _:
     return -float(np.average(losses.reshape(len(scores), -1).mean(axis=1), weights=weights))
 
 
-def accuracy(scores: Floats, targets: Floats, weights: Floats, kind: str, threshold: float) -> float:
+def accuracy(
+    scores: Floats, targets: Floats, weights: Floats, kind: str, threshold: float
+) -> float:
     chosen = decisions(scores, kind, threshold).reshape(len(scores), -1)
     if kind in ("binary", "multilabel"):
         right = np.where(chosen, targets, 1 - targets).prod(axis=1)
@@ -47,4 +49,8 @@ def roc_auc(scores: Floats, targets: Floats, weights: Floats, kind: str, _: floa
     return float(np.mean(areas)) if areas else np.nan
 
 
-METRICS: dict[str, Metric] = {"neg_log_loss": neg_log_loss, "accuracy": accuracy, "roc_auc": roc_auc}
+METRICS: dict[str, Metric] = {
+    "neg_log_loss": neg_log_loss,
+    "accuracy": accuracy,
+    "roc_auc": roc_auc,
+}

@@ -25,7 +25,11 @@ def _flag(value: Any) -> bool:
 
 
 def _seed(value: Any) -> bool:
-    return value is None or _whole(value) or isinstance(value, np.random.RandomState | np.random.Generator)
+    return (
+        value is None
+        or _whole(value)
+        or isinstance(value, np.random.RandomState | np.random.Generator)
+    )
 
 
 def _share(value: Any) -> bool:
@@ -65,7 +69,9 @@ RULES: dict[str, Rule] = {
 def check_value(owner: str, name: str, value: Any) -> None:
     accepts, wanted = RULES[name]
     if not accepts(value):
-        raise ValueError(f"The {name!r} parameter of {owner} must be {wanted}. Got {value!r} instead.")
+        raise ValueError(
+            f"The {name!r} parameter of {owner} must be {wanted}. Got {value!r} instead."
+        )
 
 
 def check_parameters(estimator: Estimator) -> None:

@@ -55,7 +55,9 @@ def logistic_path(
     with Team(model.n_jobs) as team, Progress(model.verbose, "Path") as progress:
         design, targets = model._read(X, y, sample_weight, offset, trials, team)
         shape, settings = model._penalty_shape(design, l1_ratio), model._settings()
-        training = Training(design, targets.weighted(model.class_weight), bool(model.fit_intercept), team)
+        training = Training(
+            design, targets.weighted(model.class_weight), bool(model.fit_intercept), team
+        )
         grid = training.grid(Cs, [shape], settings)
         progress.steps = len(grid) * targets.n_models
         fits = training.fit(shape, grid.tolist(), settings, progress)

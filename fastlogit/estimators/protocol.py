@@ -9,7 +9,14 @@ from typing import Any, Self
 
 _UNCHANGED: Any = "$UNCHANGED$"  # the value of sklearn.utils.metadata_routing.UNCHANGED
 _NOT_METADATA = {"self", "X", "y"}
-_ROUTED_METHODS = ("fit", "predict", "predict_proba", "predict_log_proba", "decision_function", "score")
+_ROUTED_METHODS = (
+    "fit",
+    "predict",
+    "predict_proba",
+    "predict_log_proba",
+    "decision_function",
+    "score",
+)
 
 
 class Estimator:

@@ -11,8 +11,16 @@ from typing import TYPE_CHECKING
 from fastlogit.kernels import cpu
 
 __all__ = [
-    "AVAILABLE_SETS", "INSTRUCTION_SET", "columns", "dual", "elementwise", "extract", "gram",
-    "passes", "proximal", "quadratic",
+    "AVAILABLE_SETS",
+    "INSTRUCTION_SET",
+    "columns",
+    "dual",
+    "elementwise",
+    "extract",
+    "gram",
+    "passes",
+    "proximal",
+    "quadratic",
 ]
 
 AVAILABLE_SETS = [name for name in cpu.instruction_sets() if find_spec(f"{__name__}.passes_{name}")]
@@ -24,7 +32,14 @@ if INSTRUCTION_SET not in AVAILABLE_SETS:
 
 if TYPE_CHECKING:
     from fastlogit.kernels import (
-        columns, dual, elementwise, extract, gram, passes, proximal, quadratic
+        columns,
+        dual,
+        elementwise,
+        extract,
+        gram,
+        passes,
+        proximal,
+        quadratic,
     )
 else:
     for _name in __all__[2:]:

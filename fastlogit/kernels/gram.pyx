@@ -8,6 +8,7 @@ A Gram matrix is square, its side padded to a multiple of 8, with only the upper
 
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from fastlogit.kernels.loss cimport variance
 from fastlogit.kernels.matrix cimport BLOCK_ROWS, Block, Examples, Scratch
 from fastlogit.kernels.rows cimport fill, prefetch_row, row_columns
 from fastlogit.kernels.simd cimport VECTOR_BYTES, add_scaled, lanes, load, store, vec, zeros
-from fastlogit.kernels.vectors cimport axpy, dot, gather
+from fastlogit.kernels.vectors cimport axpy, dot, gather, rescale
 
 PANEL_ROWS = BLOCK_ROWS
 
@@ -114,29 +115,32 @@ def add_gram(
     cdef Py_ssize_t pitch = block.pitch * width
     cdef const int32_t* columns
     cdef double* x
-    cdef double h
+    cdef const double* r
+    cdef const double* y
+    cdef double h[BLOCK_ROWS]
     with nogil:
         while start < stop:
             rows = fill(block, values, NULL, start, stop)
+            memcpy(h, &examples.costs[start], rows * sizeof(double))
+            r, y = &residuals[start, 0], &examples.targets[start, 0]
+            for i in range(rows if width == 1 else 0):
+                h[i] *= variance(r[i], y[i])
+            for i in range(0 if block.columns else rows):
+                h[i] = sqrt(h[i])
             for i in range(rows):
                 row = start + i
                 if row + rows < stop:
                     prefetch_row(block, row + rows, False)
                 columns, x, n = row_columns(block, i), values + block.start[i], block.length[i]
-                h = examples.costs[row]
-                if width == 1:
-                    h *= variance(residuals[row, 0], examples.targets[row, 0])
-                else:
+                if width > 1:
                     for k in range(width):
                         p[k] = examples.targets[row, k] + residuals[row, k]
                     spread(x, columns, n, p, width, panel + i * pitch, places)
                     columns, x, n = (places if columns else NULL), panel + i * pitch, n * width
                 if columns:
-                    add_pairs(&out[0, 0], side, columns, x, n, h)
+                    add_pairs(&out[0, 0], side, columns, x, n, h[i])
                 else:
-                    h = sqrt(h)
-                    for k in range(side):
-                        x[k] *= h
+                    rescale(x, h[i], side)
             if not block.columns:
                 rank_update(&out[0, 0], side, 0, panel, pitch, rows, 1)
             start += rows
@@ -202,8 +206,7 @@ def factor_panel(double[:, ::1] gram, const double[::1] diagonal, Py_ssize_t fir
                 above[j - first] = -gram[j, i]
             gather(&gram[i, i], side - i, &gram[first, i], side, NULL, &above[0], 1, i - first)
             scale = 1 / sqrt(gram[i, i]) if gram[i, i] > 1e-13 * diagonal[i] else 0.0
-            for j in range(i, side):
-                gram[i, j] *= scale
+            rescale(&gram[i, i], scale, side - i)
         if last < diagonal.shape[0]:
             rank_update(&gram[0, 0], side, last, &gram[first, 0], side, last - first, -1)
 

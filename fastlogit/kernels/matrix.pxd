@@ -50,8 +50,9 @@ cdef class Block:
     cdef void* values
     cdef int32_t* columns  # NULL when dense
     cdef Py_ssize_t pitch  # dense: from one row's values to the next row's
-    cdef const char* coming
+    cdef const char* coming  # see prefetch_row
     cdef const char* coming_end
+    cdef bint cached  # the whole matrix is small enough to need no prefetching
     cdef bint far  # a number for each column overflows the second-level cache
     cdef Py_ssize_t max_rows, capacity, count
     cdef Py_ssize_t start[BLOCK_ROWS + 1]

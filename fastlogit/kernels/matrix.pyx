@@ -9,6 +9,7 @@ cdef enum:
     CACHE_LINE = 64
     # A block of this many entries stays in the first-level cache while it is worked on.
     BLOCK_ENTRIES = 2048
+    CACHED_ENTRIES = 100_000
     NEAR_COLUMNS = 500_000
 
 
@@ -177,6 +178,7 @@ cdef class Block:
     def __cinit__(self, Matrix matrix, bint tall=False):
         cdef Py_ssize_t widest
         self.matrix = matrix
+        self.cached = matrix.n_entries < CACHED_ENTRIES and matrix.selection is None
         if matrix.storage.indices:
             widest = matrix.longest_row + matrix.storage.n_shifted + 2 * CHUNK
             self.max_rows = BLOCK_ROWS

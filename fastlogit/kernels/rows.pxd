@@ -11,7 +11,9 @@ from libc.string cimport memcpy, memset
 from fastlogit.kernels.matrix cimport (
     CHUNK, FILTER, LOOKAHEAD, Block, Storage, row_start, stored_row
 )
-from fastlogit.kernels.simd cimport prefetch, prefetch_far, real
+from fastlogit.kernels.simd cimport (
+    add_scaled, lanes, load, prefetch, prefetch_far, real, store, vec
+)
 from fastlogit.kernels.vectors cimport axpy, dot, gather, scatter
 
 ctypedef fused stored_value:
@@ -30,7 +32,16 @@ cdef inline Py_ssize_t whole_chunks(Py_ssize_t n) noexcept nogil:
 cdef inline void _copy_dense(const Storage* s, const stored_value* source, real* out) noexcept nogil:
     cdef Py_ssize_t j, n = s.n_features
     cdef const double* shift = s.shift
-    if shift:
+    cdef int part
+    cdef vec run
+    if stored_value is double and real is double:  # a masked tail beats the compiler's, on short rows
+        j = 0
+        while j < n:
+            part = min(n - j, lanes(out))
+            run = load(source + j, part)
+            store(out + j, add_scaled(run, -1.0, load(shift + j, part)) if shift else run, lanes(out))
+            j += lanes(out)
+    elif shift:
         for j in range(n):
             out[j] = <real> (source[j] - shift[j])
     else:
@@ -148,6 +159,8 @@ cdef inline void prefetch_row(Block block, Py_ssize_t row, bint paced) noexcept 
     cdef const Storage* s = &block.matrix.storage
     cdef Py_ssize_t stored = stored_row(s, row), first, n
     cdef Py_ssize_t value_size = 4 if s.single else 8, index_size = 8 if s.long_indices else 4
+    if block.cached:
+        return
     if not s.indices:
         _prefetch_run(s.values + stored * s.row_bytes, s.n_features * value_size)
     else:

@@ -45,6 +45,16 @@ cdef inline void axpy(real* out, real scale, const real* x, Py_ssize_t n) noexce
         store(out + k, add_scaled(load(out + k, n - k), scale, load(x + k, n - k)), n - k)
 
 
+cdef inline void rescale(double* x, double scale, Py_ssize_t n) noexcept nogil:
+    cdef int step = lanes(x)
+    cdef Py_ssize_t k = 0
+    while k + step <= n:
+        store(x + k, add_scaled(zeros(), scale, load(x + k, step)), step)
+        k += step
+    if k < n:
+        store(x + k, add_scaled(zeros(), scale, load(x + k, n - k)), n - k)
+
+
 cdef inline void sum_into(double* out, const double* a, const double* b, Py_ssize_t n) noexcept nogil:
     cdef int step = lanes(a), part
     cdef Py_ssize_t k = 0

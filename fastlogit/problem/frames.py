@@ -64,7 +64,9 @@ def check_names(fitted: Names, given: Names, model: str) -> None:
     if missing:
         message += "Feature names seen at fit time, yet now missing:\n" + _listing(missing)
     if not unseen and not missing:
-        moved = [f"{now} in place of {was}" for was, now in zip(fitted, given, strict=True) if was != now]
+        moved = [
+            f"{now} in place of {was}" for was, now in zip(fitted, given, strict=True) if was != now
+        ]
         message += "Feature names must be in the same order as they were in fit.\n"
         message += _listing(moved)
     raise ValueError(message)

@@ -59,7 +59,9 @@ def _encode_objects(labels: NDArray[Any], name: str) -> tuple[NDArray[Any], NDAr
         ordered = sorted(distinct)
     except TypeError:
         kinds = sorted({type(cell).__name__ for cell in cells})
-        raise ValueError(f"Unknown label type: {name}'s labels of type {kinds} cannot be sorted.") from None
+        raise ValueError(
+            f"Unknown label type: {name}'s labels of type {kinds} cannot be sorted."
+        ) from None
     if all(isinstance(label, int | float | np.number | np.bool_) for label in ordered):
         return encode_labels(np.array(cells), name)
     position = {label: k for k, label in enumerate(ordered)}

@@ -25,7 +25,9 @@ def pass_work(matrix: Matrix, n_scores: int = 1) -> float:
     return entries * (2 + n_scores / 5) + ROW_OVERHEAD * matrix.n_rows * (2 + n_scores / 8)
 
 
-def over_rows(kernel: Callable[[int, int], Any], matrix: Matrix, work: float, team: Team) -> list[Any]:
+def over_rows(
+    kernel: Callable[[int, int], Any], matrix: Matrix, work: float, team: Team
+) -> list[Any]:
     """The results of kernel(start, stop) over all the rows."""
     if work < 2 * WORK_PER_THREAD:
         return [kernel(0, matrix.n_rows)]

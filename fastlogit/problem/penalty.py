@@ -60,7 +60,9 @@ class Penalty(kernel.Penalty):
 def as_penalty_shape(design: Design, l1_ratio: float, factors: Any, bounds: Any) -> PenaltyShape:
     if factors is not None:
         factors = _per_feature("penalty_factor", factors, design)
-        _check_each((factors >= 0) & (factors < np.inf), design, "penalty_factor is negative or infinite")
+        _check_each(
+            (factors >= 0) & (factors < np.inf), design, "penalty_factor is negative or infinite"
+        )
     if bounds is not None:
         if not isinstance(bounds, tuple | list | np.ndarray) or len(bounds) != 2:
             raise ValueError(
@@ -80,7 +82,9 @@ def as_penalty_shape(design: Design, l1_ratio: float, factors: Any, bounds: Any)
 def _per_feature(name: str, given: Any, design: Design) -> Floats:
     values = np.asarray(given, np.float64)
     if values.shape not in ((), (design.shape[1],)):
-        raise ValueError(f"{name} has the shape {values.shape}, but X has {design.shape[1]} features.")
+        raise ValueError(
+            f"{name} has the shape {values.shape}, but X has {design.shape[1]} features."
+        )
     values = np.broadcast_to(values, design.shape[1])
     _check_each(~np.isnan(values), design, f"{name} is NaN or None")
     return values

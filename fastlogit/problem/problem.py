@@ -44,7 +44,9 @@ class Problem:
 
     def with_intercept(self, features: Indices) -> Indices:
         """The rows of the weights that belong to these features and to the intercept."""
-        return np.append(features, self.rows.shape[0] - 1) if self.rows.matrix.intercept else features
+        return (
+            np.append(features, self.rows.shape[0] - 1) if self.rows.matrix.intercept else features
+        )
 
     def select(self, features: Indices) -> "Problem":
         """The problem with every other feature's weights held at 0. It copies these features."""
@@ -58,7 +60,9 @@ class Problem:
             raw_rows=raw,
             squares=self.squares[kept],
             raw_squares=self.raw_squares[kept],
-            penalty=Penalty(self.penalty.shape.select(features), self.penalty.strength, raw.matrix.intercept),
+            penalty=Penalty(
+                self.penalty.shape.select(features), self.penalty.strength, raw.matrix.intercept
+            ),
         )
 
     def to_raw(self, weights: Floats) -> Floats:
@@ -90,7 +94,9 @@ class Problem:
         return weights
 
 
-def make_problem(scan: Scan, targets: Targets, shape: PenaltyShape, C: float, team: Team) -> Problem:
+def make_problem(
+    scan: Scan, targets: Targets, shape: PenaltyShape, C: float, team: Team
+) -> Problem:
     """The problem of one model: a softmax, or two classes."""
     probabilities, offsets = targets.probabilities(scan.kept), targets.offsets
     if offsets is not None and scan.kept is not None:
@@ -101,10 +107,14 @@ def make_problem(scan: Scan, targets: Targets, shape: PenaltyShape, C: float, te
     if not class_totals.all():
         raise ValueError("The weights are too uneven to compute with: one class's all round to 0.")
     penalty = _penalty(shape, C, scan.mean_weight, scan.matrix.intercept)
-    return Problem(rows, raw_rows, scan.squares, scan.raw_squares, class_totals, penalty, scan.mean_weight)
+    return Problem(
+        rows, raw_rows, scan.squares, scan.raw_squares, class_totals, penalty, scan.mean_weight
+    )
 
 
 def _penalty(shape: PenaltyShape, C: float, mean_weight: float, intercept: bool) -> Penalty:
     if not 1e-300 < (mean_weight if math.isinf(C) else C * mean_weight) < 1e300:
-        raise ValueError(f"C ({C:g}) times the mean weight ({mean_weight:g}) is too extreme to compute with.")
+        raise ValueError(
+            f"C ({C:g}) times the mean weight ({mean_weight:g}) is too extreme to compute with."
+        )
     return Penalty(shape, 1 / (C * mean_weight), intercept)

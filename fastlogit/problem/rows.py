@@ -83,13 +83,17 @@ class Rows:
 
     def gram_work(self) -> float:
         width = self.matrix.n_entries / self.count * self.n_scores
-        return self.count * (width**2 / (3 if self.matrix.sparse else 64) + ROW_OVERHEAD + width / 3)
+        return self.count * (
+            width**2 / (3 if self.matrix.sparse else 64) + ROW_OVERHEAD + width / 3
+        )
 
     def gram(self, residuals: Floats) -> Floats:
         """The loss's Hessian in the flattened weights, laid out as kernels/gram.pyx describes."""
         side = gram.padded_side(self.shape[0] * self.n_scores, self.matrix.sparse)
         arguments, work = (self.examples, residuals), self.gram_work()
-        hessian, _ = sum_over_rows(gram.add_gram, arguments, (side, side), self.matrix, work, self.team)
+        hessian, _ = sum_over_rows(
+            gram.add_gram, arguments, (side, side), self.matrix, work, self.team
+        )
         if self.matrix.sparse:
             gram.fold(hessian)
         if self.n_scores > 1:
@@ -114,7 +118,9 @@ class Rows:
         return duals, any(halved), any(clipped)
 
     def negative_entropy(self, duals: Floats, scale: float = 1.0) -> float:
-        return float(sum(self._each_row(partial(passes.negative_entropy, self.examples, duals, scale))))
+        return float(
+            sum(self._each_row(partial(passes.negative_entropy, self.examples, duals, scale)))
+        )
 
     def dual_loss(self, duals: Floats) -> float:
         """The rows' part of the dual objective."""

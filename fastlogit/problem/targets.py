@@ -139,7 +139,11 @@ def _are_probabilities(y: NDArray[Any]) -> bool:
 
 def _as_numbers(array: NDArray[Any], what: str) -> NDArray[Any]:
     try:
-        numbers = array if array.dtype.kind in "biuf" else array.astype(np.float64, casting="unsafe" if array.dtype.kind == "O" else "safe")
+        numbers = (
+            array
+            if array.dtype.kind in "biuf"
+            else array.astype(np.float64, casting="unsafe" if array.dtype.kind == "O" else "safe")
+        )
     except (TypeError, ValueError):
         raise ValueError(f"Unknown label type: y must hold numbers when it is {what}.") from None
     check_finite("y", numbers)
@@ -164,7 +168,9 @@ def _from_matrix(array: NDArray[Any]) -> Targets:
     present = numbers == 1
     if np.count_nonzero(present) < np.count_nonzero(numbers):
         return _from_counts(numbers.astype(np.float64))
-    return Targets(np.arange(array.shape[1]), np.asfortranarray(present).view(np.uint8), multilabel=True)
+    return Targets(
+        np.arange(array.shape[1]), np.asfortranarray(present).view(np.uint8), multilabel=True
+    )
 
 
 def _from_counts(counts: Floats) -> Targets:

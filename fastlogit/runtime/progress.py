@@ -66,4 +66,6 @@ class Progress:
 
         Bar.set_lock(threading.RLock())  # its own lock is a semaphore between processes
         layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}{postfix}"
-        return Bar(desc=self._title, total=1, bar_format=layout, leave=bool(self._verbose), miniters=0)
+        return Bar(
+            desc=self._title, total=1, bar_format=layout, leave=bool(self._verbose), miniters=0
+        )

@@ -125,9 +125,7 @@ class Team:
             self.check_open()
             yield first, min(first + step, stop)
 
-    def cover(
-        self, kernel: Callable[[int, int], T], cuts: Sequence[int], work: float
-    ) -> list[T]:
+    def cover(self, kernel: Callable[[int, int], T], cuts: Sequence[int], work: float) -> list[T]:
         """Call kernel(start, stop) over all of `cuts`, a thread to a run; results are in order."""
         parts = len(cuts) - 1
 

@@ -69,7 +69,9 @@ def certify(problem: Problem, weights: Floats, duals: Floats, tol: float) -> Sol
     objective = loss + column_gap.penalty
     gap = total(column_gap, term_sizes) + 4 * EPSILON * reach * math.sqrt(mass)
     allowed = (tol - summing_error) * objective
-    if not gap <= allowed and _rounding_may_explain(problem, summing_error * math.sqrt(mass), reach, tol, allowed):
+    if not gap <= allowed and _rounding_may_explain(
+        problem, summing_error * math.sqrt(mass), reach, tol, allowed
+    ):
         term_sizes = rows.slopes(duals, absolute=True)
         score_error = 4 * EPSILON * columns.inner(term_sizes, np.abs(weights))
         gap = total(measure(term_sizes)[0], term_sizes) + score_error
@@ -78,7 +80,9 @@ def certify(problem: Problem, weights: Floats, duals: Floats, tol: float) -> Sol
     return Solution(weights, duals, slopes, objective=objective, gap=gap if gap < 1 else 1.0)
 
 
-def _rounding_may_explain(problem: Problem, unit: float, reach: float, tol: float, allowed: float) -> bool:
+def _rounding_may_explain(
+    problem: Problem, unit: float, reach: float, tol: float, allowed: float
+) -> bool:
     """`unit` times a column's norm bounds the rounding error of its slope."""
     penalty = problem.penalty
     if penalty.shape.factors is not None or not penalty.strength or unit * reach > 0.1 * allowed:

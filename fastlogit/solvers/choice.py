@@ -81,7 +81,13 @@ class Costs:
 
 
 def _solve_directly(
-    problem: Problem, start: Start | None, tol: float, rough: bool, solver: str, budget: Budget, seed: int
+    problem: Problem,
+    start: Start | None,
+    tol: float,
+    rough: bool,
+    solver: str,
+    budget: Budget,
+    seed: int,
 ) -> Solution:
     costs = Costs(problem, warm=start is not None)
     if solver == "newton-cholesky" and not costs.narrow:
@@ -90,7 +96,9 @@ def _solve_directly(
             f"{math.prod(problem.rows.shape)}; use solver='auto'."
         )
     if solver == "dual" or (solver == "auto" and costs.dual_first):
-        patience = math.inf if solver == "dual" else min(costs.factorising, costs.iterating) / costs.epoch
+        patience = (
+            math.inf if solver == "dual" else min(costs.factorising, costs.iterating) / costs.epoch
+        )
         found = solve_dual(problem, start, tol, budget, seed, 0 if rough else patience)
         found.solver = "dual"
         if solver == "dual" or rough or found.stop not in (Stop.STALLED, Stop.ROUNDING):

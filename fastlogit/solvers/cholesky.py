@@ -20,7 +20,9 @@ class Cholesky:
     Given `subset`, it leaves the matrix alone and factors those rows and columns only.
     """
 
-    def __init__(self, hessian: Floats, l2: Floats, width: int = 1, subset: Indices | None = None) -> None:
+    def __init__(
+        self, hessian: Floats, l2: Floats, width: int = 1, subset: Indices | None = None
+    ) -> None:
         self._subset = subset
         if subset is not None:
             hessian, l2, width = gram.submatrix(hessian, subset), l2[subset // width], 1

@@ -29,8 +29,12 @@ class CentredDiagonal:
         self._means = np.zeros((len(l2), 1))
         if rows.matrix.intercept and sums[-1] > 0:
             self._means[:-1, 0] = sums[:-1] / sums[-1]
-        self.diagonal = (np.maximum(squares - self._means[:, 0] * sums, 1e-9 * squares) + l2)[:, None]
-        self._inverse = np.divide(1, self.diagonal, np.zeros((len(l2), 1)), where=self.diagonal > 1e-300)
+        self.diagonal = (np.maximum(squares - self._means[:, 0] * sums, 1e-9 * squares) + l2)[
+            :, None
+        ]
+        self._inverse = np.divide(
+            1, self.diagonal, np.zeros((len(l2), 1)), where=self.diagonal > 1e-300
+        )
 
     def restrict(self, mask: Mask, damping: float) -> None:
         self._scale = self._inverse if mask is None else self._inverse * mask
@@ -66,7 +70,11 @@ class ClassBlocks(CentredDiagonal):
 def blocks_pay(rows: Rows) -> bool:
     side, classes = rows.shape
     work = rows.gram_work() / classes / 3 + classes * side**3 / 100
-    return classes > 1 and classes * side**2 <= MAX_BLOCK_ENTRIES and work < MAX_BLOCK_PASSES * rows.work
+    return (
+        classes > 1
+        and classes * side**2 <= MAX_BLOCK_ENTRIES
+        and work < MAX_BLOCK_PASSES * rows.work
+    )
 
 
 class Model:
@@ -85,7 +93,9 @@ class Model:
         penalty, weights, gradient = self._penalty, point.weights, point.gradient
         self._lasso, self._enough = point.lasso, enough if len(penalty.free) == 0 else 0
         if penalty.smooth:
-            step, error = self._solve(gradient, accuracy, min(2 * weights.size + 10, MAX_ITERATIONS), None, 0)
+            step, error = self._solve(
+                gradient, accuracy, min(2 * weights.size + 10, MAX_ITERATIONS), None, 0
+            )
             return self._settled(weights + step), error
         # Solve for the weights that no kink holds, then cut back those that cross one.
         damping, error = 1e-10, math.inf
@@ -121,7 +131,9 @@ class Model:
         columns.ridge(direction, self._penalty, product)
         return product
 
-    def _solve(self, slopes: Floats, accuracy: float, limit: int, mask: Mask, damping: float) -> tuple[Floats, float]:
+    def _solve(
+        self, slopes: Floats, accuracy: float, limit: int, mask: Mask, damping: float
+    ) -> tuple[Floats, float]:
         self._preconditioner.restrict(mask, damping)
         step, remainder = np.zeros_like(slopes), -slopes
         direction = self._precondition(remainder)
@@ -143,7 +155,10 @@ class Model:
             preconditioned = self._precondition(remainder)
             previous, size = size, columns.inner(remainder, preconditioned)
             columns.add_multiple(preconditioned, size / previous, direction)
-            direction, error = preconditioned, self._error(remainder if mask is None else remainder * mask)
+            direction, error = (
+                preconditioned,
+                self._error(remainder if mask is None else remainder * mask),
+            )
         return step, error if error < math.inf else 0
 
     def _precondition(self, remainder: Floats) -> Floats:

@@ -18,7 +18,12 @@ DAMPING = 1e-12
 
 
 def minimise_model(
-    hessian: Floats, penalty: Penalty, weights: Floats, gradient: Floats, accuracy: float, team: Team
+    hessian: Floats,
+    penalty: Penalty,
+    weights: Floats,
+    gradient: Floats,
+    accuracy: float,
+    team: Team,
 ) -> Floats:
     """The weights that minimise the penalised model, or come within `accuracy` of the way there."""
     width = weights.shape[1]

@@ -53,7 +53,9 @@ def solve_dual(
     while True:
         estimate = descent.advance(tol * objective / caution)
         if not math.isfinite(estimate):
-            found = certify(problem, problem.to_raw(problem.null_weights()), np.zeros_like(descent.duals), tol)
+            found = certify(
+                problem, problem.to_raw(problem.null_weights()), np.zeros_like(descent.duals), tol
+            )
             return replace(found, stop=Stop.STALLED)
         if estimate * caution <= tol * objective or len(lowest) % TREND_EPOCHS == TREND_EPOCHS - 1:
             measured = descent.dual_objective()
@@ -80,16 +82,22 @@ def solve_dual(
                 caution = min(max(1.2 * found.gap / max(gap, 1e-30), caution), 30 * caution)
 
 
-def head_starts(problems: Sequence[Problem], tol: float, max_iter: int, seed: int) -> tuple[list[Start], int]:
+def head_starts(
+    problems: Sequence[Problem], tol: float, max_iter: int, seed: int
+) -> tuple[list[Start], int]:
     """Descend on L2 problems that differ only in their labels, all in the same passes.
 
     A row is then read once for all of them. Returns a start for each, and the epochs used.
     """
     first, rows = problems[0], problems[0].rows
     targets = np.hstack([problem.rows.targets for problem in problems])
-    offsets = None if rows.offsets is None else np.hstack([problem.rows.offsets for problem in problems])
+    offsets = (
+        None if rows.offsets is None else np.hstack([problem.rows.offsets for problem in problems])
+    )
     totals = np.mean([problem.class_totals for problem in problems], axis=0)
-    joint = replace(first, rows=Rows(rows.matrix, targets, rows.costs, offsets, rows.team), class_totals=totals)
+    joint = replace(
+        first, rows=Rows(rows.matrix, targets, rows.costs, offsets, rows.team), class_totals=totals
+    )
     null = zeros(joint.rows.shape)
     null[-1] = [problem.null_weights()[-1, 0] for problem in problems]
     descent = Descent(joint, Start(null), seed, tol >= SINGLE_PRECISION_TOL, independent=True)
@@ -101,7 +109,9 @@ def head_starts(problems: Sequence[Problem], tol: float, max_iter: int, seed: in
             break
     weights = np.ascontiguousarray(joint.to_raw(descent.replicas.average.astype(np.float64)).T)
     duals = np.ascontiguousarray(descent.duals.T)
-    return [Start(w[:, None], r[:, None], may_be_done=True) for w, r in zip(weights, duals, strict=True)], epochs
+    return [
+        Start(w[:, None], r[:, None], may_be_done=True) for w, r in zip(weights, duals, strict=True)
+    ], epochs
 
 
 def _epochs_left(lowest: list[float], goal: float) -> float:
@@ -116,7 +126,14 @@ def _epochs_left(lowest: list[float], goal: float) -> float:
 class Descent:
     """The state of the method between epochs. If `independent`, each score is its own model."""
 
-    def __init__(self, problem: Problem, start: Start | None, seed: int, single: bool, independent: bool = False) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        start: Start | None,
+        seed: int,
+        single: bool,
+        independent: bool = False,
+    ) -> None:
         self._independent, self.curvature = independent, math.inf
         rows = self._rows = problem.rows
         self._problem = problem
@@ -128,7 +145,11 @@ class Descent:
         self._parts = min(rows.team.parts(2 * rows.work, 2 * math.prod(rows.shape)), MAX_REPLICAS)
         self._orders = zeros((self._parts, dual.share_size(rows.count, self._parts)), np.int64)
         self._metric = Metric(problem, independent)
-        self._pace = CarefulPace(rows.n_scores) if problem.penalty.has_l1 and problem.penalty.shape.l1_ratio > 0.99 else SteadyPace()
+        self._pace = (
+            CarefulPace(rows.n_scores)
+            if problem.penalty.has_l1 and problem.penalty.shape.l1_ratio > 0.99
+            else SteadyPace()
+        )
         centre = problem.null_weights() if start is None else problem.from_raw(start.weights)
         if start is None or independent:
             self.duals = zeros(rows.targets.shape)
@@ -151,7 +172,9 @@ class Descent:
         if self._moves == self._next_measure and isinstance(self._pace, SteadyPace):
             self._next_measure *= 2
             self._metric.measure(self._problem, self.duals)
-            self.replicas.start(self._pace.stiffness, self.replicas.weights(), self._rows.slopes(self.duals))
+            self.replicas.start(
+                self._pace.stiffness, self.replicas.weights(), self._rows.slopes(self.duals)
+            )
         turn = self._moves = self._moves + 1
         while True:
             self._key = (self._key * 6364136223846793005 + 1442695040888963407) % 2**64
@@ -161,14 +184,18 @@ class Descent:
                 return math.inf
             # The rows left out have little curvature; that is why they are.
             self.curvature = sum([terms[1] for share in shares for terms in share])
-            self._metric.set_variance(self.curvature / (self.duals.size if self._independent else self._rows.count))
+            self._metric.set_variance(
+                self.curvature / (self.duals.size if self._independent else self._rows.count)
+            )
             move = self._pace.next_move(disagreement)
             column_gap, motion = self.replicas.recentre(self._pace.stiffness, move)
             self._pace.observe(motion, allowed_gap)
             if self._moves > 1:
                 self._threshold = URGENCY_SHARE * 2 * disagreement / self._rows.count
             # The disagreement was measured before each row's update, so it lags by about an epoch.
-            rate = min(max(disagreement / self._disagreement, 0.17), 0.5) if self._disagreement else 1
+            rate = (
+                min(max(disagreement / self._disagreement, 0.17), 0.5) if self._disagreement else 1
+            )
             self._disagreement, turn = disagreement, -1
             if not move.stay:
                 return float(rate * disagreement + column_gap.estimate())
@@ -179,7 +206,11 @@ class Descent:
             self._urgency, self._threshold, self._key, turn, part, self._parts, order
         )
         state = (self.duals, self._urgency, *self.replicas.of(part))
-        epoch = dual.binary_epoch if rows.n_scores == 1 else partial(dual.vector_epoch, self._independent)
+        epoch = (
+            dual.binary_epoch
+            if rows.n_scores == 1
+            else partial(dual.vector_epoch, self._independent)
+        )
         kernel = partial(epoch, rows.examples, order, *state)
         return [kernel(*run) for run in rows.team.slices(0, due, 2 * rows.work / self._parts)]
 

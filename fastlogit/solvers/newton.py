@@ -46,7 +46,9 @@ def solve_newton(
     penalty = problem.penalty
     unpenalised = len(penalty.free) > 0
     best: Solution | None = None
-    previous, idle, reach = math.inf, 0, 2.0 if penalty.smooth else 1.0
+    previous, idle = math.inf, 0
+    # Long steps could pass over the stretch in which separation shows.
+    reach = 1.0 if not penalty.smooth else 2.0 if unpenalised else 4.0
     accuracy = 1e-3 if factorise else 0.1
     while True:
         if factorise:
@@ -56,7 +58,9 @@ def solve_newton(
             final = previous < 0.1 * math.sqrt(tol)
             sample = _curved_part(problem, point)
             model = Model(*_curved_rows(problem, point, sample), penalty)
-            goal, error = model.minimise(point, accuracy * (1e-3 if final else 1), 0.3 * tol * point.objective)
+            goal, error = model.minimise(
+                point, accuracy * (1e-3 if final else 1), 0.3 * tol * point.objective
+            )
             error /= point.objective or 1
         step, slope = slope_toward(problem, point, goal)
         # The decrease that the step promises, which estimates the true gap.
@@ -130,7 +134,9 @@ def _curved_rows(problem: Problem, point: Point, sample: Sample | None) -> tuple
     return sample.problem.rows, point.residuals[sample.chosen]
 
 
-def _duals(problem: Problem, point: Point, step: Floats, sample: Sample | None) -> tuple[Floats, bool, bool]:
+def _duals(
+    problem: Problem, point: Point, step: Floats, sample: Sample | None
+) -> tuple[Floats, bool, bool]:
     rows, residuals = _curved_rows(problem, point, sample)
     if sample is None:
         return rows.extrapolate(residuals, step)

@@ -93,4 +93,6 @@ class CarefulPace:
         elif not self._stays:
             if motion.heading < 0:  # it has overshot
                 self._moves //= 3
-            self._outward = int(motion.inward + self._disagreement < self._finish_from * allowed_gap)
+            self._outward = int(
+                motion.inward + self._disagreement < self._finish_from * allowed_gap
+            )

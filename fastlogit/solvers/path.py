@@ -85,5 +85,11 @@ def useful_range(problem: Problem, settings: Settings) -> tuple[float, float]:
     last = 1000 * first_entry
     if rows.count > 4 * n_features:  # reach the small columns of an unscaled table too
         slope_noise = np.sqrt(problem.squares[:n_features][counted]) / factors[counted]
-        last = max(last, 10 * penalty.shape.l1_ratio / problem.mean_weight / float(np.quantile(slope_noise, 0.25)))
+        last = max(
+            last,
+            10
+            * penalty.shape.l1_ratio
+            / problem.mean_weight
+            / float(np.quantile(slope_noise, 0.25)),
+        )
     return first_entry, last

@@ -91,7 +91,9 @@ class Replicas:
         self.single = single and metric.fits_single_precision
         dtype = np.dtype(np.float32 if self.single else np.float64)
         n_columns, n_scores = shape = problem.rows.shape
-        room = (n_columns + (1024 // n_scores + 16 if count > 1 else 15)) // 16 * 16  # keeps each thread's replica off the others' cache lines
+        room = (
+            (n_columns + (1024 // n_scores + 16 if count > 1 else 15)) // 16 * 16
+        )  # keeps each thread's replica off the others' cache lines
         if problem.rows.matrix.sparse:
             # A column's step lies beside its weights, and together they straddle few cache lines.
             unit = 32 // dtype.itemsize

@@ -22,4 +22,7 @@ def separates(problem: Problem, direction: Floats) -> bool:
     harm = best - (rows.targets * moves).sum(axis=1)
     harmed = np.broadcast_to((harm > 0)[:, None], moves.shape).astype(np.float64, order="C")
     term_sizes = columns.inner(rows.slopes(harmed, absolute=True), np.abs(direction))
-    return bool((moves if rows.n_scores == 1 else np.ptp(moves, axis=1)).any() and (rows.costs * harm).sum() <= 1e-7 * term_sizes)
+    return bool(
+        (moves if rows.n_scores == 1 else np.ptp(moves, axis=1)).any()
+        and (rows.costs * harm).sum() <= 1e-7 * term_sizes
+    )

@@ -97,12 +97,23 @@ class Training:
         self, models: range, shape: PenaltyShape, C: float, settings: Settings
     ) -> tuple[list[Start] | None, int]:
         """Let the models share the dual solver's passes, where it is their solver and that pays."""
-        if len(models) < MIN_SHARING or settings.max_iter < 2 or self._targets.label_weight is not None or settings.solver not in ("auto", "dual"):
+        if (
+            len(models) < MIN_SHARING
+            or settings.max_iter < 2
+            or self._targets.label_weight is not None
+            or settings.solver not in ("auto", "dual")
+        ):
             return None, 0
         first = self._problem(models[0], shape, C, self._team)
-        if not (first.penalty.smooth and len(first.penalty.free) == 0 and Costs(first, warm=False).dual_first):
+        if not (
+            first.penalty.smooth
+            and len(first.penalty.free) == 0
+            and Costs(first, warm=False).dual_first
+        ):
             return None, 0
-        problems = [replace(self._problem(k, shape, C, self._team), penalty=first.penalty) for k in models]
+        problems = [
+            replace(self._problem(k, shape, C, self._team), penalty=first.penalty) for k in models
+        ]
         return head_starts(problems, settings.tol, settings.max_iter // 2, settings.seed)
 
     def grid(self, Cs: Any, shapes: Sequence[PenaltyShape], settings: Settings) -> Floats:

@@ -25,7 +25,9 @@ MOST = 0.7  # a larger share of the columns is not worth copying
 FEW_WEIGHTS = 1000
 
 
-def solve_in_working_sets(problem: Problem, start: Start | None, tol: float, solve: Solver) -> Solution:
+def solve_in_working_sets(
+    problem: Problem, start: Start | None, tol: float, solve: Solver
+) -> Solution:
     rows, n_features = problem.raw_rows, problem.penalty.shape.n_features
     current = start or Start(problem.to_raw(problem.null_weights()))
     chosen: Indices = np.zeros(0, np.int64)
@@ -38,7 +40,9 @@ def solve_in_working_sets(problem: Problem, start: Start | None, tol: float, sol
         settled = few or (complete and gap < SETTLED_GAP) or rounds > 12
         part_tol = tol if settled else max(tol, ROUGH_TOL)
         if len(chosen) > MOST * n_features or (len(chosen) == 0 and not rows.matrix.intercept):
-            part = found = solve(problem, current if start or rounds else None, part_tol, not settled)
+            part = found = solve(
+                problem, current if start or rounds else None, part_tol, not settled
+            )
         else:
             kept = problem.with_intercept(chosen)
             guess = Start(current.weights[kept], current.duals) if start or rounds else None

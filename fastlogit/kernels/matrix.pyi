@@ -1,0 +1,35 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+from fastlogit.runtime.types import Floats, Indices
+
+class Matrix:
+    n_rows: int
+    n_columns: int
+    longest_row: int
+    n_entries: int
+    selection: Indices | None
+    shift: Floats | None
+    sparse: bool
+    intercept: bool
+    def __init__(
+        self,
+        values: NDArray[Any],
+        indices: NDArray[Any] | None,
+        indptr: NDArray[Any] | None,
+        n_features: int,
+        intercept: bool,
+    ) -> None: ...
+    def take(self, rows: Indices) -> Matrix: ...
+    def shifted(self, shift: Floats) -> Matrix: ...
+    def split(self, parts: int) -> list[int]: ...
+    def entries_before(self, stop: int) -> int: ...
+    def repeats_columns(self, every: int) -> bool: ...
+
+class Examples:
+    matrix: Matrix
+    n_scores: int
+    def __init__(
+        self, matrix: Matrix, targets: Floats, costs: Floats, offsets: Floats | None
+    ) -> None: ...

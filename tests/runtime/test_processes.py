@@ -1,0 +1,197 @@
+"""Interrupts, forks, threads and what importing does to the process."""
+
+import io
+import os
+import subprocess
+import sys
+import textwrap
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from fastlogit import LogisticRegression, LogisticRegressionCV
+from fastlogit.runtime import cores, progress
+from fastlogit.runtime.cores import thread_count
+from tests.samples import documents
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
+
+
+def run(program):
+    result = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(program)],
+        cwd=Path(__file__).parents[2], capture_output=True, text=True, timeout=120,
+    )  # fmt: skip
+    assert result.returncode == 0, result.stderr
+    return result.stdout.split()
+
+
+@posix
+@pytest.mark.parametrize(
+    "model",
+    [
+        "LogisticRegression(C=1e8, tol=0, solver='dual', max_iter=10**9)",
+        "LogisticRegression(C=1e8, tol=0, solver='newton-cholesky')",
+        "LogisticRegression(C=1e8, tol=0, multi_class='ovr', l1_ratio=1, max_iter=10**9)",
+        "LogisticRegressionCV(Cs=500)",
+    ],
+)
+def test_ctrl_c(model):
+    waited, threads, intact = run(f"""
+        import pickle, signal, threading, time, warnings
+        from fastlogit import *
+        from tests.samples import documents, table
+        warnings.simplefilter("ignore")
+        X, y = documents(30_000, 1300, classes=3)
+        model = {model}
+        vars(model).update({{k: v for k, v in vars(LogisticRegression().fit(*table())).items() if k.endswith("_")}})
+        before = pickle.dumps(model)
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        due = time.monotonic() + 0.3
+        signal.setitimer(signal.ITIMER_REAL, 0.3)
+        try:
+            model.fit(X, y)
+        except KeyboardInterrupt:
+            print(time.monotonic() - due, threading.active_count(), pickle.dumps(model) == before)
+    """)
+    assert float(waited) < 0.5
+    assert (threads, intact) == ("1", "True")
+
+
+@posix
+def test_a_fit_in_a_forked_child():
+    assert run("""
+        import os
+        from fastlogit import LogisticRegression
+        from tests.samples import documents
+        X, y = documents(20_000)
+        before = LogisticRegression().fit(X, y).objective_
+        child = os.fork()
+        same = LogisticRegression().fit(X, y).objective_ == before
+        if child == 0:
+            os._exit(not same)
+        print(same, os.waitpid(child, 0)[1])
+    """) == ["True", "0"]
+
+
+def test_importing_leaves_the_process_alone_and_loads_nothing_heavy():
+    assert run("""
+        import sys, numpy as np, scipy.sparse, threadpoolctl
+        def state():
+            tiny = np.float64(5e-324)
+            threads = [pool["num_threads"] for pool in threadpoolctl.threadpool_info()]
+            return float(tiny * 3).hex(), (np.float64(1) / 10).hex(), np.geterr(), threads
+        before = state()
+        import fastlogit
+        fastlogit.LogisticRegression().fit([[0], [1]], [0, 1])
+        print(state() == before, *{"sklearn", "pandas", "narwhals", "tqdm", "scipy.linalg"} & set(sys.modules))
+    """) == ["True"]
+
+
+def test_eight_fits_and_predictions_at_once(many_threads):
+    X, y = documents(1000, 2000)
+
+    def fit(C):
+        return LogisticRegression(C=C, n_jobs=2).fit(X, y)
+
+    Cs, threads = range(1, 9), threading.active_count()
+    with ThreadPoolExecutor(8) as pool:
+        models = list(pool.map(fit, Cs))
+        predictions = list(pool.map(models[0].predict_proba, [X] * 8))
+    for C, model, predicted in zip(Cs, models, predictions, strict=True):
+        assert_array_equal(model.coef_, fit(C).coef_)
+        assert_array_equal(predicted, models[0].predict_proba(X))
+    assert threading.active_count() == threads
+
+
+@pytest.mark.parametrize(
+    "random_state", [0, None, np.random.RandomState(0), np.random.default_rng(0)], ids=type
+)
+def test_numpys_global_generator_is_untouched(random_state):
+    before = np.random.get_state()  # noqa: NPY002
+    LogisticRegression(random_state=random_state).fit(*documents(500, 2000))
+    np.testing.assert_equal(np.random.get_state(), before)  # noqa: NPY002
+
+
+@pytest.fixture
+def machine(monkeypatch, tmp_path):
+    """Sixteen cores, and a function that writes their control group's files."""
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16), raising=False)
+    monkeypatch.setattr(cores, "CGROUPS", tmp_path)
+    monkeypatch.setattr(cores, "MEMBERSHIP", tmp_path / "self")
+    monkeypatch.setattr(cores, "_quota", cores._quota.__wrapped__)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+
+    def write(files):
+        for name, text in files.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(text + "\n")
+
+    return write
+
+
+def test_n_jobs_within_the_affinity_mask(machine, monkeypatch):
+    assert [thread_count(n) for n in (None, -1, -2, 3, 99, -99)] == [16, 16, 15, 3, 16, 1]
+    monkeypatch.setenv("OMP_NUM_THREADS", "4,2")
+    assert [thread_count(n) for n in (None, -1, 6)] == [4, 4, 6]
+
+
+@pytest.mark.parametrize(
+    ("files", "allowed"),
+    [
+        ({"self": "0::/", "cpu.max": "max 100000"}, 16),
+        ({"self": "0::/a/b", "a/cpu.max": "250000 100000", "a/b/cpu.max": "max 100000"}, 3),
+        (
+            {
+                "self": "3:cpu,cpuacct:/docker/x",
+                "cpu,cpuacct/cpu.cfs_quota_us": "50000",
+                "cpu,cpuacct/cpu.cfs_period_us": "100000",
+            },
+            1,
+        ),
+    ],
+)
+def test_a_cpu_quota(machine, files, allowed):
+    machine(files)
+    assert thread_count(None) == thread_count(64) == allowed
+
+
+@pytest.mark.parametrize("backend", ["loky", "threading"])
+def test_joblib_workers_share_the_cores(backend):
+    counts = run(f"""
+        import joblib
+        from fastlogit.runtime.cores import thread_count
+        print(*joblib.Parallel(2, backend={backend!r})([joblib.delayed(thread_count)(None)] * 2))
+    """)
+    assert sum(map(int, counts)) <= max(joblib.cpu_count(), 2)
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+@pytest.mark.parametrize(
+    ("stream", "verbose", "patience", "shown"),
+    [
+        (Terminal, None, 0, True),
+        (Terminal, None, 99, False),
+        (Terminal, False, 0, False),
+        (io.StringIO, None, 0, False),
+        (io.StringIO, True, 99, True),
+    ],
+)
+@pytest.mark.parametrize("estimator", [LogisticRegression, LogisticRegressionCV])
+def test_the_progress_bar(monkeypatch, small, estimator, stream, verbose, patience, shown):
+    monkeypatch.setattr(sys, "stderr", stream())
+    monkeypatch.setattr(progress, "PATIENCE_SECONDS", patience)
+    threads = threading.active_count()
+    estimator(verbose=verbose).fit(*small)
+    assert ("%|" in sys.stderr.getvalue()) == shown
+    assert not verbose or "100%" in sys.stderr.getvalue()
+    assert threading.active_count() == threads

@@ -1,0 +1,47 @@
+"""Seeded problems, and the forms that one matrix can take."""
+
+import numpy as np
+import scipy.sparse as sp
+
+SOLVERS = ["auto", "dual", "newton-cholesky", "newton-cg"]
+
+
+def table(n=200, d=8, classes=2, seed=0, density=1.0):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((n, d)) * (rng.random((n, d)) < density)
+    scores = X @ rng.standard_normal((d, classes)) / np.sqrt(d * density)
+    y = (1.5 * scores + rng.gumbel(size=(n, classes))).argmax(axis=1)
+    y[:classes] = range(classes)
+    return X, y
+
+
+def documents(n=3000, d=6000, classes=2, length=30, seed=0):
+    """Unit-length rows of words whose frequencies follow Zipf's law."""
+    rng = np.random.default_rng(seed)
+    words = (d ** rng.random(n * length)).astype(np.int32) - 1
+    X = sp.csr_array((np.ones(n * length), (np.repeat(np.arange(n), length), words)), (n, d))
+    X = sp.csr_array(X / np.sqrt(X.power(2).sum(axis=1))[:, None])
+    scores = X @ rng.standard_normal((d, classes))
+    y = (4 * (scores - scores.mean(axis=0)) + rng.gumbel(size=(n, classes))).argmax(axis=1)
+    y[:classes] = range(classes)
+    return X, y
+
+
+def csr(X, dtype=np.float64, index=np.int32):
+    matrix = sp.csr_array(X.astype(dtype))
+    matrix.indices, matrix.indptr = matrix.indices.astype(index), matrix.indptr.astype(index)
+    return matrix
+
+
+STORAGES = {
+    "dense-f64": lambda X: X,
+    "dense-f32": lambda X: X.astype(np.float32),
+    "csr-f64-i32": csr,
+    "csr-f32-i32": lambda X: csr(X, np.float32),
+    "csr-f64-i64": lambda X: csr(X, index=np.int64),
+    "csr-f32-i64": lambda X: csr(X, np.float32, np.int64),
+}
+
+
+def exact_in_float32(X):
+    return X.astype(np.float32).astype(np.float64)
