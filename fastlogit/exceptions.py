@@ -33,7 +33,7 @@ def for_sklearn_too(kind: type[E]) -> type[E]:
     Nobody can have named the twin unless its module is loaded, so this never imports it.
     """
     twin = getattr(sys.modules.get("sklearn.exceptions"), kind.__name__, None)
-    return kind if twin is None else _both(kind, twin)
+    return kind if twin is None else _both(kind, twin)  # type: ignore[arg-type]
 
 
 @cache

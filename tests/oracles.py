@@ -46,7 +46,7 @@ class Objective:
         slope = (self.X.T @ residuals).T + self.l2 * coef
         rising = np.where(coef < self.upper, slope + np.where(coef >= 0, self.l1, -self.l1), 0)
         falling = np.where(coef > self.lower, -slope + np.where(coef <= 0, self.l1, -self.l1), 0)
-        sizes = (abs(self.X).T @ np.abs(residuals)).T + self.l1 + 1e-300
+        sizes = (abs(self.X).T @ np.abs(residuals)).T + self.l1 + 0.01 * self.l2 + 1e-300
         worst = (-np.minimum(np.minimum(rising, falling), 0) / sizes).max()
         if not self.fit_intercept:
             assert not np.any(intercept)

@@ -11,6 +11,7 @@ LAYERS = [
     "functions",
     "solvers",
     "estimators",
+    "demo",
     "__init__",
 ]
 

@@ -215,7 +215,7 @@ class LogisticRegressionCV(CertifiedClassifier):
         if np.isnan(scores).any():
             fold = np.isnan(scores).any(axis=(1, 2)).argmax()
             raise ValueError(
-                f"The score of fold {fold} is undefined: its test rows lack a class, or have no weight."
+                f"The score of fold {fold} is undefined: its test rows lack a class or any weight."
             )
         order = np.argsort(grid, kind="stable")
         means = scores.mean(axis=0)[:, order]

@@ -109,8 +109,9 @@ class LinearClassifier(Estimator):
         if not elementwise.all_finite(scores):
             design.explain_non_finite()
         scores += self.intercept_
-        if offset is not None:
-            scores += as_offsets(offset, *scores.shape, shared=self.kind_ != "multinomial")
+        offsets = as_offsets(offset, len(scores), scores.shape[1], self.kind_ != "multinomial")
+        if offsets is not None:
+            scores += offsets
         return scores
 
     def _keep_model(self, design: Design, targets: Targets, weights: Floats) -> None:

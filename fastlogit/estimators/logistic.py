@@ -115,7 +115,7 @@ class LogisticRegression(CertifiedClassifier):
 
     def _warm_weights(self, n_features: int, n_scores: int) -> Floats | None:
         """The last fit's weights, if they are wanted and suit this problem."""
-        if not self.warm_start or np.shape(getattr(self, "coef_", None)) != (n_scores, n_features):
+        if not self.warm_start or np.shape(getattr(self, "coef_", ())) != (n_scores, n_features):
             return None
         weights = np.vstack([self.coef_.T, self.intercept_])[: n_features + self.fit_intercept]
         return np.ascontiguousarray(weights, np.float64) if np.isfinite(weights).all() else None

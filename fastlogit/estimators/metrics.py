@@ -37,7 +37,7 @@ def accuracy(
 
 
 def roc_auc(scores: Floats, targets: Floats, weights: Floats, kind: str, _: float) -> float:
-    """The mean over the classes of each against the rest; NaN if none is both present and absent."""
+    """The mean, over the classes that are both present and absent, of each against the rest."""
     if kind in ("multinomial", "ovr"):
         scores = probabilities(scores, kind, log=True)
     areas = []

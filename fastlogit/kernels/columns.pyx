@@ -81,8 +81,8 @@ def penalty_gap(
 ):
     """Return the columns' Gap for `scale` times the slopes, and the sum of |weight| * column norm.
 
-    `noise` bounds the slopes' rounding errors in the last len(noise) columns. A slope that is within
-    it of the one that makes its weight optimal is taken to be that one.
+    `noise` bounds the slopes' rounding errors in the last len(noise) columns. A slope that is
+    within it of the one that makes its weight optimal is taken to be that one.
     """
     cdef Py_ssize_t j, k, noisy = weights.shape[0] - noise.shape[0]
     cdef double slope, error, reach = 0, sizes
@@ -125,7 +125,7 @@ def pressures(
 
 def survey(const double[:, ::1] moments, double count, double share, double[::1] squares):
     """From columns' sums and sums of squares over `count` rows: copy out the latter, and return how
-    many owe more than `share` of it to their mean, and whether all are small enough to compute with."""
+    many owe more than `share` of it to their mean, and whether all are safely finite."""
     cdef Py_ssize_t j, offset = 0, sound = 0
     with nogil:
         for j in range(moments.shape[0]):

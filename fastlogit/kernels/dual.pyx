@@ -98,6 +98,7 @@ def binary_epoch(
     cdef Py_ssize_t lead = prefetch_lead(block)
     cdef const real* limit_table = &limits[0, 0] if limits is not None else NULL
     cdef Scratch scratch = Scratch(5 * block.capacity if limit_table and block.columns else 0)
+    cdef bint paced = limits is None
     # A row is turned by `sign` so that p is its less likely class's, and stays accurate near 0.
     cdef double sign[BLOCK_ROWS]
     cdef double target[BLOCK_ROWS]
@@ -120,8 +121,11 @@ def binary_epoch(
                 old[i] = target[i] + sign[i] * old[i]
                 logits[i] = logit_of(old[i])
             for i in range(rows):
-                look_ahead(block, examples, &order[0], &duals[0, 0], start + i + lead, stop, not limit_table)
-                y = binary_score(block, i, &weights[0, 0], &steps[0], limit_table, bounded, <real*> scratch.data, &q)
+                look_ahead(block, examples, &order[0], &duals[0, 0], start + i + lead, stop, paced)
+                y = binary_score(
+                    block, i, &weights[0, 0], &steps[0], limit_table, bounded,
+                    <real*> scratch.data, &q,
+                )
                 if examples.has_offsets:
                     y += examples.offsets[order[start + i], 0]
                 scores[i] = sign[i] * y
@@ -144,9 +148,9 @@ def binary_epoch(
 
 
 def vector_epoch(
-    bint independent, Examples examples, const int64_t[::1] order, double[:, ::1] duals, float[::1] urgency,
-    real[:, :] weights, const real[:] steps, const real[:, ::1] limits, bint bounded,
-    Py_ssize_t start, Py_ssize_t stop,
+    bint independent, Examples examples, const int64_t[::1] order, double[:, ::1] duals,
+    float[::1] urgency, real[:, :] weights, const real[:] steps, const real[:, ::1] limits,
+    bint bounded, Py_ssize_t start, Py_ssize_t stop,
 ):
     """`binary_epoch` for a softmax, or for up to LABELS_AT_ONCE `independent` two-class models.
 
@@ -186,17 +190,21 @@ def vector_epoch(
                     scores[k] = raw_scores[k]
                 if examples.has_offsets:
                     sum_into(scores, scores, &examples.offsets[row, 0], width)
+                q *= cost
                 if independent:
-                    own = cost * solve_labels(old, scores, cost * q, width, classes, new, scratch.data)
+                    own = cost * solve_labels(old, scores, q, width, classes, new, scratch.data)
                     spread = cost * (add_up(new, classes) - dot(new, new, classes))
                 else:
-                    own = cost * solve_classes(old, scores, cost * q, width, classes, new, scratch.data)
+                    own = cost * solve_classes(old, scores, q, width, classes, new, scratch.data)
                     spread = 0.5 * cost * (1 - dot(new, new, classes))
                 for k in range(classes):
                     change[k] = <real> (cost * (old[k] - new[k]))
                 for k in range(width):
                     dual[k] = new[k] - targets[k]
-                scatter(change, span, &weights[0, 0], stride, row_columns(block, i), scaled, block.length[i])
+                scatter(
+                    change, span, &weights[0, 0], stride, row_columns(block, i), scaled,
+                    block.length[i],
+                )
                 disagreement += own
                 curvature += spread
                 urgency[row] = <float> (own + spread * disagreement / (curvature + 1e-300))

@@ -166,17 +166,17 @@ def couple_classes(double[:, ::1] gram, Py_ssize_t n_columns, Py_ssize_t width):
 
     Each diagonal is taken as the sum of its row's other terms: subtracting would cancel.
     """
-    cdef Py_ssize_t j, l, k, m, a, b
+    cdef Py_ssize_t j, other, k, m, a, b
     cdef double others
     with nogil:
         for j in range(n_columns):
-            for l in range(j, n_columns):
+            for other in range(j, n_columns):
                 for k in range(width):
                     others = 0
                     for m in range(width):
-                        a, b = j * width + k, l * width + m
+                        a, b = j * width + k, other * width + m
                         others += gram[min(a, b), max(a, b)] if m != k else 0.0
-                    gram[j * width + k, l * width + k] = -others
+                    gram[j * width + k, other * width + k] = -others
         for a in range(n_columns * width):
             for b in range(a, n_columns * width):
                 gram[a, b] = -gram[a, b]
@@ -209,6 +209,26 @@ def factor_panel(double[:, ::1] gram, const double[::1] diagonal, Py_ssize_t fir
             rescale(&gram[i, i], scale, side - i)
         if last < diagonal.shape[0]:
             rank_update(&gram[0, 0], side, last, &gram[first, 0], side, last - first, -1)
+
+
+def drop(double[:, ::1] factor, Py_ssize_t n, Py_ssize_t column):
+    """Take a column out of an n by n factor, by rotating its row into the rows below."""
+    cdef Py_ssize_t i, j
+    cdef double* spare = &factor[column, 0]
+    cdef double* row
+    cdef double length, cosine, sine
+    with nogil:
+        spare[column] = 0
+        for i in range(column + 1, n):
+            row = &factor[i, 0]
+            if row[i] > 0:
+                length = sqrt(row[i] * row[i] + spare[i] * spare[i])
+                cosine, sine = row[i] / length, spare[i] / length
+                for j in range(i, n):
+                    row[j], spare[j] = (
+                        cosine * row[j] + sine * spare[j], cosine * spare[j] - sine * row[j]
+                    )
+            spare[i] = 0
 
 
 def solve(const double[:, ::1] factor, double[::1] x):

@@ -79,13 +79,13 @@ cdef inline void apply_curvature(
     const double* residuals, const double* targets, Py_ssize_t rows, Py_ssize_t width, double* moves
 ) noexcept nogil:
     """Turn small moves of the scores into the moves of the residuals that they cause."""
-    cdef Py_ssize_t i, k
+    cdef Py_ssize_t i, k, _
     cdef double mean
     if width == 1:
         for i in range(rows):
             moves[i] *= variance(residuals[i], targets[i])
         return
-    for i in range(rows):
+    for _ in range(rows):
         mean = dot(residuals, moves, width) + dot(targets, moves, width)
         for k in range(width):
             moves[k] = (targets[k] + residuals[k]) * (moves[k] - mean)

@@ -188,7 +188,7 @@ def extrapolate(
     Returns how many probabilities the step cuts by half or more, and how many to below 0.
     """
     cdef Block block = Block(examples.matrix, tall=examples.n_scores > 1)
-    cdef Py_ssize_t i, k, top, rows, width = examples.n_scores, halved = 0, clipped = 0
+    cdef Py_ssize_t _, k, top, rows, width = examples.n_scores, halved = 0, clipped = 0
     cdef const double* r
     cdef const double* y
     cdef double* out
@@ -203,7 +203,7 @@ def extrapolate(
                 halved += fabs(out[k]) > at_least(0.5 * room, 1e-300)
                 clipped += fabs(out[k]) > at_least(room, 1e-300)
                 out[k] = at_most(at_least(r[k] + out[k], -y[k]), 1 - y[k])
-            for i in range(rows if width > 1 else 0):
+            for _ in range(rows if width > 1 else 0):
                 top = 0
                 for k in range(width):
                     top = k if y[k] + out[k] > y[top] + out[top] else top

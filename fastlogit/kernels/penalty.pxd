@@ -63,7 +63,8 @@ cdef inline void add_to_gap(Gap* gap, Column column, double w, double slope) noe
             gap.excess = max(fabs(slope) / column.l1 - 1, gap.excess)
             best = 0
         best = min(max(best, column.lower), column.upper)
-    gap.terms += column.l1 * (fabs(w) - fabs(best)) + (w - best) * (slope + 0.5 * column.l2 * (w + best))
+    gap.terms += column.l1 * (fabs(w) - fabs(best))
+    gap.terms += (w - best) * (slope + 0.5 * column.l2 * (w + best))
 
 
 cdef inline double best_shift(Column column, const real* w, Py_ssize_t width) noexcept nogil:

@@ -7,9 +7,15 @@ from fastlogit.kernels.penalty import Penalty
 from fastlogit.runtime.types import Floats, Indices
 
 def group_columns(squares: Floats) -> tuple[NDArray[np.uint16], Indices, Floats, Floats]: ...
-def fit_weights(
-    counts: Floats, curvatures: Floats, l2: float, budget: float, shape: Floats, floors: Floats
-) -> float: ...
+def fit_kappas(
+    counts: Floats,
+    curvatures: Floats,
+    l2: float,
+    budget: float,
+    shape: Floats,
+    around: Floats | None,
+    spread: float,
+) -> Floats: ...
 def start(
     replicas: NDArray[Any],
     steps: NDArray[Any],

@@ -36,31 +36,34 @@ def group_columns(const double[::1] squares):
     return levels.base, used, counts.base[used], np.array(typical)
 
 
-def fit_weights(
+def fit_kappas(
     const double[::1] counts, const double[::1] curvatures, double l2, double budget,
-    const double[::1] shape, const double[::1] floors,
+    const double[::1] shape, const double[::1] around, double spread,
 ):
-    """The least g for which kappa = max(g * shape, floors) keeps the stiffness within budget.
-
-    The stiffness is the sum of counts * curvatures / (l2 + kappa).
-    """
-    cdef Py_ssize_t k, _, n = counts.shape[0]
+    """The least multiple of `shape` that keeps the sum of counts * curvatures / (l2 + kappa) within
+    budget, each kappa being kept within a factor of `spread` of `around`, unless that is None."""
+    cdef Py_ssize_t k, attempt, n = counts.shape[0]
+    cdef double[::1] kappas = np.empty(n)
+    cdef bint clipped = around is not None
     cdef double high = 0, low, g = 0, stiffness
     for k in range(n):
-        high += counts[k] * curvatures[k] / (shape[k] * budget + 1e-300)
-    low = high * 1e-9
-    for _ in range(14):
+        high += 2 * counts[k] * curvatures[k] / (shape[k] * budget + 1e-300)
+    low = high * 1e-12
+    for attempt in range(16):
         stiffness = 0
         for k in range(n):
-            stiffness += counts[k] * curvatures[k] / (l2 + max(g * shape[k], floors[k]) + 1e-300)
-        if stiffness <= budget:
+            kappas[k] = g * shape[k]
+            if clipped:
+                kappas[k] = min(max(kappas[k], around[k] / spread), around[k] * spread)
+            stiffness += counts[k] * curvatures[k] / (l2 + kappas[k] + 1e-300)
+        if stiffness > budget:
+            low = max(g, low)
+        elif g == 0:
+            break
+        else:
             high = g
-            if g == 0:
-                break
-        elif g > 0:
-            low = g
-        g = sqrt(low) * sqrt(high)
-    return high
+        g = sqrt(low) * sqrt(high) if attempt < 14 else high
+    return kappas.base
 
 
 # The two kernels below share their first arguments. A replica holds each weight as it is before
@@ -97,6 +100,11 @@ def start(
                 steps[r, j] = <real> (count * step)
 
 
+cdef inline bint balanced(real kappa, real strength) noexcept nogil:
+    """Whether a penalty is so slight that the certificate will mend the column's slope, not pay."""
+    return kappa > <real> 1e8 * strength
+
+
 cdef inline void merge(
     real* u, Py_ssize_t apart, Py_ssize_t count, Py_ssize_t width, real* out
 ) noexcept nogil:
@@ -125,7 +133,7 @@ cdef inline void advance_smooth(
     real* u, Py_ssize_t width, real* centre, real* average, real l2, real old_kappa, real kappa,
     Move move, Gap* gap, Motion* motion,
 ) noexcept nogil:
-    """Move one column with an L2 penalty alone, whose u are its weights. u has room for 3 widths."""
+    """Move one column with an L2 penalty alone, whose u are its weights; u has room for three."""
     cdef Py_ssize_t k
     cdef real w, away, moved, ahead, step = <real> 1 / (l2 + kappa), momentum = <real> move.momentum
     for k in range(width):
@@ -133,12 +141,13 @@ cdef inline void advance_smooth(
         away, moved = w - centre[k], w - average[k]
         ahead = -away if move.stay else momentum * moved
         centre[k], average[k] = w + ahead, average[k] if move.stay else w
-        u[k], u[width + k], u[2 * width + k] = w + step * (old_kappa * away + kappa * ahead), away, moved
+        u[k] = w + step * (old_kappa * away + kappa * ahead)
+        u[width + k], u[2 * width + k] = away, moved
     away = old_kappa * (u[1] * u[1] if width == 1 else <real> dot(u + width, u + width, width))
     moved = old_kappa * (u[1] * u[2] if width == 1 else <real> dot(u + width, u + 2 * width, width))
     motion.travel += away
     motion.heading += moved
-    gap.terms += <real> 0.5 * away * (old_kappa / l2 if l2 > 0 else <real> 1)
+    gap.terms += <real> 0.5 * away * (<real> 1 if balanced(old_kappa, l2) else old_kappa / l2)
 
 
 cdef inline void advance(
@@ -153,7 +162,7 @@ cdef inline void advance(
     for k in range(width):
         w = shrink(column, u[k], old_step)
         u[k] = <real> (old_kappa * centre[k] - (column.l2 + old_kappa) * u[k])  # now the slope
-        if column.l1 > 0 or column.l2 > 0:
+        if not balanced(old_kappa, <real> (column.l1 + column.l2)):
             add_to_gap(gap, column, w, u[k])
         pull = old_kappa * (w - centre[k])
         inward = column.l1 > 0 and pull * centre[k] < 0 and w * centre[k] >= 0
@@ -185,7 +194,9 @@ cdef inline void recentre_columns(
         kappa = kappa_of(penalty, j, levels, kappas)
         merge(&replicas[0, j, 0], apart, count, width, u)
         if penalty.smooth:
-            advance_smooth(u, width, &centre[j, 0], &average[j, 0], l2, old_kappa, kappa, move, gap, motion)
+            advance_smooth(
+                u, width, &centre[j, 0], &average[j, 0], l2, old_kappa, kappa, move, gap, motion
+            )
         else:
             advance(
                 column_of(penalty, j), u, width, &centre[j, 0], &average[j, 0], old_kappa, kappa,

@@ -4,7 +4,7 @@
 flat with `width` entries to a column. A `hessian` is symmetric in full.
 """
 
-from libc.math cimport INFINITY, fabs
+from libc.math cimport fabs
 
 import numpy as np
 
@@ -34,7 +34,7 @@ def sweep(
             moved = 0
             for j in range(n // width):
                 column = column_of(penalty, j)
-                # A common shift of the classes has no curvature, so single moves would crawl along it.
+                # A common shift of the classes has no curvature, so single moves crawl along it.
                 shift = best_shift(column, &weights[j * width], width)
                 for i in range(j * width, (j + 1) * width):
                     weights[i] -= shift
@@ -76,9 +76,9 @@ def walk(
 ):
     """Follow `direction` while the model falls, dropping each weight from it at its kink.
 
-    `slopes_and_ends` is from `face`. Returns how many kinks were met.
+    `slopes_and_ends` is from `face`.
     """
-    cdef Py_ssize_t i, first, kinks = 0, n = weights.shape[0]
+    cdef Py_ssize_t i, first, n = weights.shape[0]
     cdef double[::1] bend = np.zeros(n), slopes = np.array(slopes_and_ends[0])
     cdef double length, room, slope
     with nogil:
@@ -87,13 +87,14 @@ def walk(
                 axpy(&bend[0], direction[i], &hessian[i, 0], n)
         while True:
             slope = dot(&slopes[0], &direction[0], n)
-            length, first = -slope / max(dot(&bend[0], &direction[0], n), 0.0), -1
+            # Going beyond a whole step would only magnify rounding error in flat directions.
+            length, first = min(-slope / max(dot(&bend[0], &direction[0], n), 1e-300), 1.0), -1
             for i in range(n):
                 if direction[i] != 0:
                     room = (slopes_and_ends[1 + (direction[i] > 0), i] - weights[i]) / direction[i]
                     if room < length:
                         length, first = room, i
-            if not (slope < 0 and length < INFINITY):
+            if not slope < 0:
                 break
             axpy(&weights[0], length, &direction[0], n)
             axpy(&gradient[0], length, &bend[0], n)
@@ -103,5 +104,3 @@ def walk(
             weights[first] = slopes_and_ends[1 + (direction[first] > 0), first]
             axpy(&bend[0], -direction[first], &hessian[first, 0], n)
             direction[first] = 0
-            kinks += 1
-    return kinks

@@ -23,7 +23,8 @@ cdef inline bint bracketed_step(
 ) noexcept nogil:
     """A Newton step on t - score + q (sigmoid(t) - old) = 0. Returns whether more are needed."""
     cdef double new = t[0] - (t[0] - score + q * (p[0] - old)) / (1 + q * p[0] * (1 - p[0]))
-    t[0] = new = new if (new >= low[0] - 1e-9) & (new <= high[0] + 1e-9) else 0.5 * (low[0] + high[0])
+    cdef bint inside = (new >= low[0] - 1e-9) & (new <= high[0] + 1e-9)
+    t[0] = new = new if inside else 0.5 * (low[0] + high[0])
     p[0] = sigmoid(new)
     cdef double error = new - score + q * (p[0] - old)
     low[0], high[0] = (new if error < 0 else low[0]), (high[0] if error < 0 else new)
@@ -60,7 +61,9 @@ cdef inline double solve_labels(
     for _ in range(60):
         unsettled = 0
         for k in range(padded):
-            unsettled += bracketed_step(&t[k], &new[k], &low[k], &high[k], old[k], scores[k], q, error[k])
+            unsettled += bracketed_step(
+                &t[k], &new[k], &low[k], &high[k], old[k], scores[k], q, error[k]
+            )
         if not unsettled:
             break
     for k in range(padded):
@@ -95,8 +98,9 @@ cdef inline double solve_classes(
         for k in range(padded):
             error[k] -= mean
             move[k] *= error[k]
+            # exp(move), as exp(move - 69) * exp(69); 69 takes the least p to 1.
             moved[k] = p[k] * exp_negative(at_most(move[k], 69) - 69) * 9.253781725587787e29
-            # Upward, a step in the logit overshoots. Let q p gain what a straight line gives it, + 1.
+            # Upward, a step in the logit overshoots. Let q p exceed the straight line by only 1.
             moved[k] = at_most(moved[k], p[k] * (1 + fabs(move[k])) + 1 / (1 + q))
         scale = 1 / add_up(moved, padded)
         if attempt == 0:

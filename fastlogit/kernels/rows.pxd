@@ -29,17 +29,21 @@ cdef inline Py_ssize_t whole_chunks(Py_ssize_t n) noexcept nogil:
     return (n + CHUNK - 1) & -CHUNK
 
 
-cdef inline void _copy_dense(const Storage* s, const stored_value* source, real* out) noexcept nogil:
+cdef inline void _copy_dense(
+    const Storage* s, const stored_value* source, real* out
+) noexcept nogil:
     cdef Py_ssize_t j, n = s.n_features
     cdef const double* shift = s.shift
     cdef int part
     cdef vec run
-    if stored_value is double and real is double:  # a masked tail beats the compiler's, on short rows
+    if stored_value is double and real is double:  # a masked tail beats the compiler's
         j = 0
         while j < n:
             part = min(n - j, lanes(out))
             run = load(source + j, part)
-            store(out + j, add_scaled(run, -1.0, load(shift + j, part)) if shift else run, lanes(out))
+            if shift:
+                run = add_scaled(run, -1.0, load(shift + j, part))
+            store(out + j, run, lanes(out))
             j += lanes(out)
     elif shift:
         for j in range(n):
@@ -284,7 +288,9 @@ cdef inline void accumulate(
         return
     if not block.columns:
         for i in range(block.matrix.n_columns):
-            gather(out + i * width, width, factors, width, NULL, values + i, block.pitch, block.count)
+            gather(
+                out + i * width, width, factors, width, NULL, values + i, block.pitch, block.count
+            )
         return
     for i in range(block.count):
         if width == 1:

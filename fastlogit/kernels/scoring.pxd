@@ -9,7 +9,8 @@ from libc.stdint cimport int32_t
 from fastlogit.kernels.matrix cimport Block
 from fastlogit.kernels.rows cimport prefetch_slots, row_columns
 from fastlogit.kernels.simd cimport (
-    add, add_scaled, if_greater, lanes, load, prefetch_far, real, splat, store, times, total, vec, zeros
+    add, add_scaled, if_greater, lanes, load, prefetch_far, real, splat, store, times, total, vec,
+    zeros
 )
 from fastlogit.kernels.vectors cimport dot, gather, line
 
@@ -92,11 +93,15 @@ cdef inline double binary_score(
     if columns:  # collect the row's columns, so that their thresholds apply in vector registers
         for k in range(n):
             j = columns[k]
-            scratch[k], scratch[n + k], scratch[2 * n + k] = weights[2 * j], weights[2 * j + 1], limits[j]
+            scratch[k], scratch[n + k] = weights[2 * j], weights[2 * j + 1]
+            scratch[2 * n + k] = limits[j]
         for k in range(n if bounded else 0):
-            scratch[3 * n + k], scratch[4 * n + k] = limits[size + columns[k]], limits[2 * size + columns[k]]
+            j = columns[k]
+            scratch[3 * n + k], scratch[4 * n + k] = limits[size + j], limits[2 * size + j]
         weights, steps, limits = scratch, scratch + n, scratch + 2 * n
-    return _dense_score(<real*> block.values + block.start[i], n, weights, steps, limits, bounded, stiffness)
+    return _dense_score(
+        <real*> block.values + block.start[i], n, weights, steps, limits, bounded, stiffness
+    )
 
 
 cdef inline double class_scores(

@@ -55,7 +55,9 @@ cdef inline void rescale(double* x, double scale, Py_ssize_t n) noexcept nogil:
         store(x + k, add_scaled(zeros(), scale, load(x + k, n - k)), n - k)
 
 
-cdef inline void sum_into(double* out, const double* a, const double* b, Py_ssize_t n) noexcept nogil:
+cdef inline void sum_into(
+    double* out, const double* a, const double* b, Py_ssize_t n
+) noexcept nogil:
     cdef int step = lanes(a), part
     cdef Py_ssize_t k = 0
     while k < n:
@@ -86,7 +88,8 @@ cdef inline void _gather(
         even[r] = load(out + r * step, n)
         odd[r] = zeros()
         if k:
-            odd[r] = add_scaled(odd[r], scales[0], load(table + line(index, 0, stride) + r * step, n))
+            first = table + line(index, 0, stride)
+            odd[r] = add_scaled(odd[r], scales[0], load(first + r * step, n))
     while k < count:
         first, second = table + line(index, k, stride), table + line(index, k + 1, stride)
         for r in range(registers):

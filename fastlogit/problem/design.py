@@ -39,7 +39,8 @@ class Design:
         return self.values[rows] if self.indices is None else self._as_scipy()[rows]
 
     def _as_scipy(self) -> Any:
-        return sp.csr_array((self.values, self.indices, self.indptr), self.shape)
+        arrays: Any = (self.values, self.indices, self.indptr)
+        return sp.csr_array(arrays, self.shape)
 
     def column(self, j: int) -> str:
         """How a message refers to column j."""
@@ -106,7 +107,7 @@ def as_design(X: Any, team: Team) -> Design:
             design.names = names
             return design
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     array = np.asarray(X)
     _check_shape(array.shape)
     design = Design((array.shape[0], array.shape[1]), array, names=names)

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from fastlogit.exceptions import DataConversionWarning, warn
@@ -14,7 +13,7 @@ def as_target_array(y: Any, n_rows: int) -> NDArray[Any]:
     """y as a vector, or as a matrix with several columns."""
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None.")
-    array = y.toarray() if not isinstance(y, np.ndarray) and sp.issparse(y) else np.asarray(y)
+    array = np.asarray(y.toarray() if hasattr(y, "toarray") else y)
     if array.ndim == 2 and array.shape[1] == 1:
         warn(
             "A column-vector y was passed when a 1d array was expected; it was flattened.",
@@ -22,8 +21,8 @@ def as_target_array(y: Any, n_rows: int) -> NDArray[Any]:
         )
         array = array[:, 0]
     elif array.dtype.kind == "U" and array.ndim == 1 and isinstance(y, list | tuple):
-        # NumPy would spell a NaN among strings as "nan", and make it a class.
-        _check_present(np.array([label == label for label in y]), "y")
+        # NumPy spells a NaN or a number among strings as a string, which would make it a class.
+        array = array if all(isinstance(label, str) for label in y) else np.array(y, object)
     if array.ndim not in (1, 2) or 0 in array.shape[1:]:
         raise ValueError(f"y should be a 1d array or a matrix, but has the shape {array.shape}.")
     check_length("y", array, n_rows)

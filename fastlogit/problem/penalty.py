@@ -29,7 +29,7 @@ class PenaltyShape:
 
 
 class Penalty(kernel.Penalty):
-    """sum_j l1_j |w_j| + l2_j w_j**2 / 2, within bounds. The intercept's column has none of them."""
+    """sum_j l1_j |w_j| + l2_j w_j**2 / 2, within bounds. The intercept has none of them."""
 
     def __init__(self, shape: PenaltyShape, strength: float, intercept: bool) -> None:
         self.shape, self.strength = shape, strength
@@ -66,7 +66,8 @@ def as_penalty_shape(design: Design, l1_ratio: float, factors: Any, bounds: Any)
     if bounds is not None:
         if not isinstance(bounds, tuple | list | np.ndarray) or len(bounds) != 2:
             raise ValueError(
-                "bounds must be a pair (lower, upper); each is None, a number, or one for each feature."
+                "bounds must be a pair (lower, upper); each is None, a number, or one for "
+                "each feature."
             )
         lower, upper = (
             _per_feature("bounds", default if side is None else side, design)

@@ -51,12 +51,13 @@ class Problem:
     def select(self, features: Indices) -> "Problem":
         """The problem with every other feature's weights held at 0. It copies these features."""
         raw = self.raw_rows.through(copy_features(self.raw_rows.matrix, features, self.rows.team))
-        shift = self.rows.matrix.shift
-        centred = shift is not None and shift[features].any()
+        centred, shift = raw, self.rows.matrix.shift
+        if shift is not None and shift[features].any():
+            centred = raw.through(raw.matrix.shifted(shift[features]))
         kept = self.with_intercept(features)
         return replace(
             self,
-            rows=raw.through(raw.matrix.shifted(shift[features])) if centred else raw,
+            rows=centred,
             raw_rows=raw,
             squares=self.squares[kept],
             raw_squares=self.raw_squares[kept],

@@ -70,7 +70,8 @@ class Rows:
         return sum([share[0] for share in sums]), gradient, residuals
 
     def loss_and_slopes(self, weights: Floats, duals: Floats) -> tuple[Floats, list[float]]:
-        """X.T @ (costs * duals); then the loss and the sums of costs * (duals * scores, |duals|)."""
+        """X.T @ (costs * duals); then the loss, and the sums of costs times duals * scores
+        and times |duals|."""
         slopes, sums = self._sum(passes.loss_and_gradient, weights, duals, True)
         return slopes, [sum(terms) for terms in zip(*sums, strict=True)]
 

@@ -13,7 +13,7 @@ from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats, Indices
 
 # A column is centred when its mean makes up this share of its sum of squares. That is nearly free
-# for dense rows. A sparse row gains an entry for it, so there it takes a column that is mostly full.
+# for dense rows. A sparse row gains an entry for it, so there the column must be mostly full.
 DENSE_CENTRING, SPARSE_CENTRING = 0.05, 0.95
 
 

@@ -82,9 +82,10 @@ class Targets:
             lacking.append((replace(self, values=1 - self.values).totals(), "the absence of "))
         for totals, prefix in lacking:
             if not totals.all():
-                name = f"{'label' if self.multilabel else 'class'} {self.classes.tolist()[totals.argmin()]!r}"
+                kind = "label" if self.multilabel else "class"
                 raise ValueError(
-                    f"No row with a weight above zero has {prefix}{name}{where}; every class needs one."
+                    f"No row with a weight above zero has {prefix}{kind} "
+                    f"{self.classes.tolist()[totals.argmin()]!r}{where}; every class needs one."
                 )
 
     def weighted(self, class_weight: ClassWeight) -> "Targets":

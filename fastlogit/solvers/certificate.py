@@ -13,13 +13,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastlogit.kernels import columns
+from fastlogit.kernels import columns, quadratic
 from fastlogit.problem.problem import Problem
-from fastlogit.runtime.types import Floats
+from fastlogit.runtime.types import Floats, Indices
 from fastlogit.solvers.cholesky import MAX_SIDE, Cholesky
 from fastlogit.solvers.solution import Solution
 
 EPSILON = 2.0**-52
+HUGE_COLUMN = 1e9  # a sum of squares, in units of the penalty's strength
+MAX_HUGE_WEIGHTS = 256
 
 
 class ColumnGap(NamedTuple):
@@ -99,24 +101,34 @@ def can_balance(problem: Problem) -> bool:
 
 
 def balance(problem: Problem, weights: Floats, duals: Floats) -> Floats:
-    """Move the duals as little as possible to where the unpenalised columns' slopes are 0.
+    """Move the duals as little as possible to where some columns have exactly their ideal slopes.
 
-    If those are too many, only the intercept's are seen to.
+    Those are the columns whose penalty forgives no error: the intercept, and unless they are too
+    many, the unpenalised ones and those so large that their penalty is next to nothing.
     """
-    free = problem.penalty.free
-    if not can_balance(problem):
-        free = free[:0]
-    if len(free) == 0 and not problem.rows.matrix.intercept:
+    features = _unforgiving_features(problem)
+    if len(features) == 0 and not problem.rows.matrix.intercept:
         return duals
-    part = problem.select(free)
-    movable = None
-    if part.penalty.bounded:  # a weight at its bound is content with a slope that pushes it there
-        held = weights[problem.with_intercept(free)]
-        lower, upper = part.penalty.bounds()
-        movable = np.flatnonzero((lower < held) & (held < upper))
+    part, own = problem.select(features), weights[problem.with_intercept(features)]
+    no_penalty = np.zeros(len(own))
     for _ in range(8):
-        factor = Cholesky(part.rows.gram(duals), part.penalty.l2, part.rows.n_scores, movable)
-        duals, _, clipped = part.rows.extrapolate(duals, factor.solve(-part.rows.slopes(duals)))
+        errors, movable = part.rows.slopes(duals), None
+        columns.ridge(own, part.penalty, errors)
+        if not part.penalty.smooth:  # a weight at a kink is content with a range of slopes
+            face = quadratic.face(part.penalty, own.shape[1], own.ravel(), errors.ravel())
+            errors, movable = face[0].reshape(own.shape), np.flatnonzero(face[1] < face[2])
+        factor = Cholesky(part.rows.gram(duals), no_penalty, own.shape[1], movable)
+        duals, _, clipped = part.rows.extrapolate(duals, factor.solve(-errors))
         if not clipped:
             break
     return duals
+
+
+def _unforgiving_features(problem: Problem) -> Indices:
+    penalty = problem.penalty
+    free = penalty.free if can_balance(problem) else penalty.free[:0]
+    squares, limit = problem.squares[: penalty.shape.n_features], HUGE_COLUMN * penalty.strength
+    if not 0 < limit < squares.max(initial=0):
+        return free
+    huge = np.flatnonzero(squares > limit)
+    return np.union1d(free, huge) if len(huge) * problem.rows.n_scores <= MAX_HUGE_WEIGHTS else free

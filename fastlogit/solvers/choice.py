@@ -22,6 +22,8 @@ NEWTON_STEPS, WARM_NEWTON_STEPS = 6, 4
 DUAL_EPOCHS = 16
 L1_EPOCHS = 60  # its certificate needs twice the digits
 DIAGONAL_PASSES, BLOCK_PASSES = 600, 80  # of conjugate gradients, by preconditioner
+KINK_FACTOR = 30  # how much L1 or bounds can slow those, on a problem that stalls the dual solver
+MOST_PATIENCE = 1500  # epochs
 STEP_OVERHEAD = 100_000  # the driver's work for each epoch or pass,
 ROW_UPDATE = 30  # and an epoch's for each row, beyond a pass
 
@@ -46,7 +48,7 @@ def solve(
 
 
 def solve_among(problem: Problem, features: Indices, tol: float, budget: Budget) -> Solution:
-    """The solution of a few features and the intercept, with every other weight as near 0 as it may be."""
+    """Solve for a few features and the intercept, every other weight being 0 or at a bound."""
     weights, kept = problem.to_raw(problem.null_weights()), problem.with_intercept(features)
     if len(kept) == 0:
         return Solution(weights, objective=math.inf, gap=1.0)
@@ -77,7 +79,7 @@ class Costs:
     @property
     def iterating(self) -> float:
         passes = BLOCK_PASSES if blocks_pay(self._rows) else DIAGONAL_PASSES
-        return passes * (1 if self._smooth else 4) * (self._rows.work + STEP_OVERHEAD)
+        return passes * (1 if self._smooth else KINK_FACTOR) * (self._rows.work + STEP_OVERHEAD)
 
 
 def _solve_directly(
@@ -97,7 +99,9 @@ def _solve_directly(
         )
     if solver == "dual" or (solver == "auto" and costs.dual_first):
         patience = (
-            math.inf if solver == "dual" else min(costs.factorising, costs.iterating) / costs.epoch
+            math.inf
+            if solver == "dual"
+            else min(costs.factorising, costs.iterating, MOST_PATIENCE * costs.epoch) / costs.epoch
         )
         found = solve_dual(problem, start, tol, budget, seed, 0 if rough else patience)
         found.solver = "dual"

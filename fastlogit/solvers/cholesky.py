@@ -31,6 +31,12 @@ class Cholesky:
         for first in range(0, len(diagonal), gram.PANEL_ROWS):
             gram.factor_panel(hessian, diagonal, first)
 
+    def drop(self, leaving: Indices) -> None:
+        """Take some members out of the subset, for far less than factorising again."""
+        assert self._subset is not None
+        for place in np.searchsorted(self._subset, leaving):
+            gram.drop(self._factor, len(self._subset), place)
+
     def solve(self, right_side: Floats) -> Floats:
         """Return the inverse times `right_side`, which may be overwritten; 0 outside the subset."""
         if self._subset is None:

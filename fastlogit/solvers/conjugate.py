@@ -32,12 +32,12 @@ class CentredDiagonal:
         self.diagonal = (np.maximum(squares - self._means[:, 0] * sums, 1e-9 * squares) + l2)[
             :, None
         ]
-        self._inverse = np.divide(
+        self.inverse = np.divide(
             1, self.diagonal, np.zeros((len(l2), 1)), where=self.diagonal > 1e-300
         )
 
     def restrict(self, mask: Mask, damping: float) -> None:
-        self._scale = self._inverse if mask is None else self._inverse * mask
+        self._scale = self.inverse if mask is None else self.inverse * mask
 
     def solve(self, right_side: Floats) -> Floats:
         solution = self._means * -right_side[-1]
@@ -91,7 +91,7 @@ class Model:
         It stops once the slopes are `accuracy` times the first, or that error is `enough`.
         """
         penalty, weights, gradient = self._penalty, point.weights, point.gradient
-        self._lasso, self._enough = point.lasso, enough if len(penalty.free) == 0 else 0
+        self._lasso, self._enough = point.lasso, enough if len(penalty.free) == 0 else -1
         if penalty.smooth:
             step, error = self._solve(
                 gradient, accuracy, min(2 * weights.size + 10, MAX_ITERATIONS), None, 0
@@ -105,7 +105,12 @@ class Model:
             error = self._error(slopes)
             if error <= self._enough and weights is not point.weights:
                 break
-            step, _ = self._solve(slopes, accuracy, ITERATIONS_PER_FACE, lowest < highest, damping)
+            # A weight about to meet its kink would cut every other's step short, so it goes alone.
+            alone = -slopes * self._preconditioner.inverse
+            meeting = (weights + alone < lowest) | (weights + alone > highest)
+            free = (lowest < highest) & ~meeting
+            step, _ = self._solve(slopes, accuracy, ITERATIONS_PER_FACE, free, damping)
+            step += alone * meeting
             for halvings in range(60):
                 trial = np.clip(weights + step / 2**halvings, lowest, highest)
                 move = trial - weights

@@ -38,11 +38,31 @@ def minimise_model(
             moved = quadratic.sweep(hessian, penalty, width, best, slopes, 4)
             if not moved > (0.01 * accuracy) ** 2 * first:
                 return best.reshape(weights.shape)
-        face = quadratic.face(penalty, width, best, slopes)
-        movable = np.flatnonzero((face[1] < best) & (best < face[2]))
-        direction = Cholesky(hessian, DAMPING * diagonal, 1, movable).solve(-face[0])
-        if quadratic.walk(hessian, face, direction, best, slopes) == 0:
-            moved = quadratic.sweep(hessian, penalty, width, best, slopes, 1)
-            if not moved > accuracy**2 * first:
-                break
+        _settle_face(hessian, diagonal, penalty, width, best, slopes, team)
+        if not quadratic.sweep(hessian, penalty, width, best, slopes, 1) > accuracy**2 * first:
+            break
     return best.reshape(weights.shape)
+
+
+def _settle_face(
+    hessian: Floats,
+    diagonal: Floats,
+    penalty: Penalty,
+    width: int,
+    weights: Floats,
+    slopes: Floats,
+    team: Team,
+) -> None:
+    """Minimise over the weights that are off their kinks; any that meets one stays there."""
+    face = quadratic.face(penalty, width, weights, slopes)
+    movable = np.flatnonzero((face[1] < weights) & (weights < face[2]))
+    factor = Cholesky(hessian, DAMPING * diagonal, 1, movable)
+    while len(movable):
+        team.check_open()
+        quadratic.walk(hessian, face, factor.solve(-face[0]), weights, slopes)
+        stopped = ((weights <= face[1]) | (weights >= face[2]))[movable]
+        if not stopped.any():
+            return
+        factor.drop(movable[stopped])
+        movable = movable[~stopped]
+        face = quadratic.face(penalty, width, weights, slopes)

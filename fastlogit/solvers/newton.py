@@ -40,7 +40,7 @@ def solve_newton(
 ) -> Solution:
     """`factorise` chooses the Gram matrix over conjugate gradients."""
     sample = _thin(problem) if factorise else None
-    point = _first_point(problem, start and problem.from_raw(start.weights), sample)
+    point = _first_point(problem, problem.from_raw(start.weights) if start else None, sample)
     if sample and gram_share(problem) == 1:
         sample = None
     penalty = problem.penalty

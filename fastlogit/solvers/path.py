@@ -31,7 +31,8 @@ def solve_path(
 ) -> Iterator[tuple[Solution, float, int]]:
     """Yield each solution, with the user's objective and the iterations that it took.
 
-    `problem` is at Cs[0], where `start` took `spent` iterations. `report` is told each iteration's number and estimated gap.
+    `problem` is at Cs[0], where `start` took `spent` iterations. `report` is told each iteration's
+    number and estimated gap.
     """
     earlier = None
     for k, C in enumerate(Cs):
@@ -70,7 +71,8 @@ def useful_range(problem: Problem, settings: Settings) -> tuple[float, float]:
     # A column's penalty matters while C * its curvature is below about 1.
     curvatures = problem.mean_weight * problem.squares[:n_features][counted] / factors[counted]
     low = 1 / float(curvatures.sum())
-    high = 300 * rows.count / len(curvatures) / float(np.quantile(curvatures, 0.25))
+    n_rows = rows.count * max(problem.mean_weight, 1)  # a weight of 3 is three rows
+    high = 300 * n_rows / len(curvatures) / float(np.quantile(curvatures, 0.25))
     if penalty.shape.l1_ratio == 0:
         return low, high
     budget = Budget(settings.max_iter, lambda *_: None)
@@ -81,15 +83,12 @@ def useful_range(problem: Problem, settings: Settings) -> tuple[float, float]:
     strongest = pressures.max(initial=0, where=np.isfinite(pressures))
     if strongest == 0:
         return low, high
-    first_entry = (1 - 1e-9) * problem.scale / problem.mean_weight / float(strongest)
+    first_entry = (1 - 1e-5) * problem.scale / problem.mean_weight / float(strongest)
     last = 1000 * first_entry
-    if rows.count > 4 * n_features:  # reach the small columns of an unscaled table too
-        slope_noise = np.sqrt(problem.squares[:n_features][counted]) / factors[counted]
-        last = max(
-            last,
-            10
-            * penalty.shape.l1_ratio
-            / problem.mean_weight
-            / float(np.quantile(slope_noise, 0.25)),
+    if n_rows > 4 * n_features:  # reach the small columns of an unscaled table too
+        slope_noise = (
+            np.sqrt(problem.squares[:n_features][counted] * rows.count / n_rows) / factors[counted]
         )
+        faint = float(np.quantile(slope_noise, 0.05, method="lower"))
+        last = max(last, 10 * penalty.shape.l1_ratio / problem.mean_weight / faint)
     return first_entry, last

@@ -14,8 +14,8 @@ from fastlogit.solvers.certificate import ColumnGap
 from fastlogit.solvers.pace import Motion, Move
 
 # Frequent words nearly add up to one another, so sparse columns get a kappa that grows more slowly
-# than their curvature, down to this share of a proportional one.
-SPARSE_POWER, SPARSE_FLOOR = 0.4, 1 / 64
+# than their curvature, within this factor of a proportional one.
+SPARSE_POWER, SPARSE_SPREAD = 0.4, 64
 # An unpenalised column is held at least as firmly as this many rows would hold it.
 UNPENALISED_ROWS = 250
 
@@ -47,7 +47,7 @@ class Metric:
         self._shape = self._squares**SPARSE_POWER
 
     def measure(self, problem: Problem, duals: Floats) -> None:
-        """Give more kappa to the columns of contested rows, whose p (1 - p) is far above the mean."""
+        """Give more kappa to the columns of contested rows, whose p (1 - p) is unusually high."""
         variances = problem.rows.variances(duals)
         self._variance = max(float(variances.mean()), 1e-300)
         curvatures = problem.rows.moments(variances / self._variance)[:, 1]
@@ -60,12 +60,12 @@ class Metric:
     def kappas(self, stiffness: float, dtype: type) -> NDArray[Any]:
         """kappa by level, for penalised columns and then for unpenalised ones."""
         curvatures = self._variance * self._squares
-        fit = partial(proximal.fit_weights, self._counts, curvatures, self._l2)
-        budget = stiffness * self._n_rows
-        kappas = curvatures * fit(budget, curvatures, np.zeros(len(curvatures)))
+        fit = partial(
+            proximal.fit_kappas, self._counts, curvatures, self._l2, stiffness * self._n_rows
+        )
+        kappas = fit(curvatures, None, 1)
         if self._sparse:
-            kappas *= SPARSE_FLOOR
-            kappas = np.maximum(kappas, self._shape * fit(budget, self._shape, kappas))
+            kappas = fit(self._shape, kappas, SPARSE_SPREAD)
         held = self._held_rows / self._n_rows * curvatures
         table: NDArray[Any] = np.zeros((2, self._used[-1] + 1), dtype)
         table[:, self._used] = kappas, held

@@ -53,7 +53,7 @@ class Training:
         guess: Floats | None = None,
         digest: Callable[[Floats, Team], Floats] | None = None,
     ) -> list[Fit]:
-        """A Fit for each C. With `digest`, it holds what that makes of the weights in their place."""
+        """A Fit for each C. With `digest`, it holds what that makes of the weights instead."""
         count, order = self._targets.n_models, sorted(range(len(Cs)), key=Cs.__getitem__)
         rising = [Cs[k] for k in order]
 
@@ -81,7 +81,7 @@ class Training:
                 problem = self._problem(models[k], shape, rising[0], team)
                 if guess is not None:
                     return fit_model(problem, _warm(problem, guess[:, models[k], None]), 0)
-                return fit_model(problem, starts and starts[k], spent)
+                return fit_model(problem, starts[k] if starts else None, spent)
 
             return self._team.each(job, len(models), pass_work(self._scan.matrix))
 

@@ -38,6 +38,10 @@ def untidy_csr(array):
     return sp.csr_array((np.concatenate(data), np.concatenate(columns), indptr), array.shape)
 
 
+def contents(given):
+    return given.to_csv() if isinstance(given, pd.DataFrame) else pickle.dumps(given)
+
+
 FORMS = {
     **STORAGES,
     "fortran": np.asfortranarray,
@@ -66,11 +70,11 @@ FORMS = {
 def test_every_form_gives_one_model_and_is_left_unchanged(form, solver):
     expected = LogisticRegression(tol=1e-12).fit(X, Y)
     given = FORMS[form](X)
-    before = pickle.dumps(given)
+    before = contents(given)
     model = LogisticRegression(tol=1e-12, solver=solver).fit(given, Y)
     assert_allclose(model.coef_, expected.coef_, atol=1e-5)
     assert_allclose(model.predict_proba(given), expected.predict_proba(X), atol=1e-5)
-    assert pickle.dumps(given) == before
+    assert contents(given) == before
 
 
 def test_a_memory_mapped_file(tmp_path):
@@ -176,9 +180,9 @@ def test_columns_at_predict_must_be_those_at_fit():
     frame = pd.DataFrame(X, columns=NAMES)
     model = LogisticRegression().fit(frame, Y)
     assert list(model.feature_names_in_) == NAMES
-    with pytest.raises(ValueError, match="same order(.|\n)*b in place of a"):
+    with pytest.raises(ValueError, match=r"same order(.|\n)*b in place of a"):
         model.predict(frame[list("bacde")])
-    with pytest.raises(ValueError, match="unseen at fit time:\n- z\n.*missing:\n- a"):
+    with pytest.raises(ValueError, match=r"unseen at fit time:\n- z\n.*missing:\n- a"):
         model.predict(frame.rename(columns={"a": "z"}))
     with pytest.warns(UserWarning, match="fitted with feature names"):
         model.predict(X)

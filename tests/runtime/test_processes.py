@@ -35,7 +35,7 @@ def run(program):
 @pytest.mark.parametrize(
     "model",
     [
-        "LogisticRegression(C=1e8, tol=0, solver='dual', max_iter=10**9)",
+        "LogisticRegression(C=1e8, l1_ratio=1, solver='dual', max_iter=10**9)",
         "LogisticRegression(C=1e8, tol=0, solver='newton-cholesky')",
         "LogisticRegression(C=1e8, tol=0, multi_class='ovr', l1_ratio=1, max_iter=10**9)",
         "LogisticRegressionCV(Cs=500)",
@@ -43,13 +43,14 @@ def run(program):
 )
 def test_ctrl_c(model):
     waited, threads, intact = run(f"""
-        import pickle, signal, threading, time, warnings
+        import pickle, signal, threading, time, warnings, numpy as np
         from fastlogit import *
         from tests.samples import documents, table
         warnings.simplefilter("ignore")
         X, y = documents(30_000, 1300, classes=3)
         model = {model}
-        vars(model).update({{k: v for k, v in vars(LogisticRegression().fit(*table())).items() if k.endswith("_")}})
+        earlier = vars(LogisticRegression().fit(*table()))
+        vars(model).update({{name: earlier[name] for name in earlier if name.endswith("_")}})
         before = pickle.dumps(model)
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         due = time.monotonic() + 0.3
@@ -89,7 +90,8 @@ def test_importing_leaves_the_process_alone_and_loads_nothing_heavy():
         before = state()
         import fastlogit
         fastlogit.LogisticRegression().fit([[0], [1]], [0, 1])
-        print(state() == before, *{"sklearn", "pandas", "narwhals", "tqdm", "scipy.linalg"} & set(sys.modules))
+        heavy = {"sklearn", "pandas", "narwhals", "tqdm", "scipy.linalg"}
+        print(state() == before, *heavy & set(sys.modules))
     """) == ["True"]
 
 

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+KERNELS := $(wildcard fastlogit/kernels/*.pyx fastlogit/kernels/*.pxd fastlogit/kernels/*.h)
+
+.PHONY: demo test lint bench clean
+
+demo: $(VENV)/built
+	$(BIN)/python -m fastlogit.demo
+
+test: $(VENV)/built $(VENV)/extra-test
+	bash ci/test.sh $(BIN)
+
+lint: $(VENV)/built $(VENV)/extra-test $(VENV)/extra-lint
+	bash ci/lint.sh $(BIN)
+
+# BENCH passes options on, as in: make bench BENCH="--quick -b Fit"
+bench: $(VENV)/built $(VENV)/extra-bench
+	$(BIN)/asv machine --yes >/dev/null
+	$(BIN)/asv run --python=same --show-stderr $(BENCH)
+
+clean:
+	rm -rf $(VENV) .asv build *.egg-info fastlogit/kernels/*.so
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/built: pyproject.toml setup.py $(KERNELS) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+# Installing the package again, with an extra, would compile the kernels again.
+$(VENV)/extra-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python ci/requirements.py $* > $@.txt
+	$(BIN)/python -m pip install --quiet --requirement $@.txt
+	touch $@
