@@ -51,16 +51,14 @@ def main() -> None:
     held_out = np.random.default_rng(0).random(len(y)) < 0.2
     X_train, y_train = X[~held_out], y[~held_out]
     print(
-        f"{len(y):,} lines of Python's standard library, {len(words):,} words, {len(PACKAGES)} packages"
+        f"{len(y):,} lines of the standard library, {len(words):,} words, {len(PACKAGES)} packages"
     )
 
     started = time.perf_counter()
     model = LogisticRegression(C=10).fit(X_train, y_train)
     seconds = time.perf_counter() - started
     print(f"Trained in {seconds:.3f} s, proven within {model.gap_:.1e} of the optimum")
-    print(
-        f"Accuracy on the {held_out.sum():,} held-out lines: {model.score(X[held_out], y[held_out]):.3f}"
-    )
+    print(f"Accuracy on held-out lines: {model.score(X[held_out], y[held_out]):.3f}")
     for package, coefficients in zip(model.classes_, model.coef_, strict=True):
         print(f"  {package:16}", *(words[j] for j in np.argsort(-coefficients)[:6]))
 
