@@ -1,6 +1,5 @@
 """LogisticRegressionCV."""
 
-import inspect
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -13,7 +12,7 @@ from fastlogit.estimators.fitting import CertifiedClassifier
 from fastlogit.estimators.folds import as_folds
 from fastlogit.estimators.linear import kind_of
 from fastlogit.estimators.logistic import LogisticRegression
-from fastlogit.estimators.metrics import METRICS
+from fastlogit.estimators.metrics import METRICS, as_scoring, takes_weights
 from fastlogit.estimators.parameters import check_parameters
 from fastlogit.problem.design import Design
 from fastlogit.problem.frames import take_rows
@@ -38,7 +37,7 @@ class LogisticRegressionCV(CertifiedClassifier):
     Cs : the values of C, or how many of them the data should set.
     l1_ratios : the values of l1_ratio.
     cv : a number of stratified folds, a scikit-learn splitter, or (train, test) pairs.
-    scoring : "neg_log_loss", "accuracy", "roc_auc", or a function of (model, X, y).
+    scoring : "neg_log_loss", "accuracy", "roc_auc", any scikit-learn scorer or its name.
     selection : "best", or "1se" for the smallest C within one standard error of the best.
 
     The other parameters, and the attributes of the refit, are LogisticRegression's.
@@ -101,12 +100,7 @@ class LogisticRegressionCV(CertifiedClassifier):
     ) -> Self:
         """As `LogisticRegression.fit`. Rows that share a value of `groups` stay in one fold."""
         check_parameters(self)
-        if not callable(self.scoring) and not (
-            isinstance(self.scoring, str) and self.scoring in METRICS
-        ):
-            raise ValueError(
-                f"scoring must be one of {list(METRICS)} or a function, not {self.scoring!r}."
-            )
+        scoring = as_scoring(self.scoring)
         with Team(self.n_jobs) as team, Progress(self.verbose, "Cross-validating") as progress:
             design, targets = self._read(X, y, sample_weight, offset, trials, team)
             self._check_threshold(targets.n_scores, targets.multilabel)
@@ -125,7 +119,7 @@ class LogisticRegressionCV(CertifiedClassifier):
                 training = Training(
                     design, targets.only(train).weighted(self.class_weight), intercept, team
                 )
-                digest, scorer = self._scorer(X, y, design, targets, test)
+                digest, scorer = self._scorer(scoring, X, y, design, targets, test)
                 fits = training.fit(shapes[which], grid.tolist(), settings, progress, digest=digest)
                 return [
                     (
@@ -157,11 +151,17 @@ class LogisticRegressionCV(CertifiedClassifier):
         return self
 
     def _scorer(
-        self, X: Any, y: Any, design: Design, targets: Targets, test: Indices
+        self,
+        scoring: str | Callable[..., float],
+        X: Any,
+        y: Any,
+        design: Design,
+        targets: Targets,
+        test: Indices,
     ) -> tuple[Digest, Scorer]:
-        if callable(self.scoring):
-            return None, self._custom_scorer(self.scoring, X, y, design, targets, test)
-        metric = METRICS[self.scoring]
+        if callable(scoring):
+            return None, self._custom_scorer(scoring, X, y, design, targets, test)
+        metric = METRICS[scoring]
         matrix = design.matrix(bool(self.fit_intercept)).take(test)
         wanted = targets.probabilities(test)
         weights = np.ones(len(test)) if targets.weights is None else targets.weights[test]
@@ -186,16 +186,16 @@ class LogisticRegressionCV(CertifiedClassifier):
         targets: Targets,
         test: Indices,
     ) -> Scorer:
-        if targets.offsets is not None:
+        if targets.offsets is not None or targets.counted:
             raise ValueError(
-                f"A scoring function cannot be given the offset; use one of {list(METRICS)}."
+                f"With an offset, counts or probabilities, scoring must be one of {list(METRICS)}."
             )
         held_out = (
             design.take(test) if design.names is None else take_rows(X, test),
             as_target_array(y, design.shape[0])[test],
         )
         extras = {}
-        if targets.weights is not None and _takes_weights(scoring):
+        if targets.weights is not None and takes_weights(scoring):
             extras["sample_weight"] = targets.weights[test]
         shared = {
             name: value
@@ -224,7 +224,3 @@ class LogisticRegressionCV(CertifiedClassifier):
             error = scores[:, which, order[position]].std(ddof=1) / math.sqrt(len(scores))
             position = (means[which] >= means[which, position] - error).argmax()
         return int(which), int(order[position])
-
-
-def _takes_weights(scoring: Callable[..., float]) -> bool:
-    return "sample_weight" in inspect.signature(scoring).parameters

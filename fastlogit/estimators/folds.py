@@ -19,16 +19,24 @@ def as_folds(
     n_rows = len(targets.values)
     if cv is None or isinstance(cv, Integral):
         count = 5 if cv is None else int(cv)
-        if not 2 <= count <= n_rows:
+        rows = np.arange(n_rows) if targets.weights is None else np.flatnonzero(targets.weights)
+        if not 2 <= count <= len(rows):
             raise ValueError(
-                f"cv must be from 2 to the number of rows (n_samples={n_rows}), not {cv}."
+                f"cv must be from 2 to the number of rows (n_samples={len(rows)}), not {cv}."
             )
-        strata = _strata(targets)
-        fold_of = _stratified(strata, count) if groups is None else _grouped(strata, groups, count)
-        return [(np.flatnonzero(fold_of != k), np.flatnonzero(fold_of == k)) for k in range(count)]
+        strata = _strata(targets)[rows]
+        if groups is None:
+            fold_of = _stratified(strata, count)
+        else:
+            groups = np.ravel(groups)
+            check_length("groups", groups, n_rows)
+            fold_of = _grouped(strata, groups[rows], count)
+        return [(rows[fold_of != k], rows[fold_of == k]) for k in range(count)]
     if isinstance(cv, str) or not (hasattr(cv, "split") or np.iterable(cv)):
         raise ValueError(f"cv must be a number, a splitter or a list of (train, test), not {cv!r}.")
-    pairs = cv.split(X, y, groups) if hasattr(cv, "split") else cv
+    pairs = list(cv.split(X, y, groups) if hasattr(cv, "split") else cv)
+    if not all(hasattr(pair, "__len__") and len(pair) == 2 for pair in pairs):
+        raise ValueError("cv must list (train, test) pairs. For fold numbers, use PredefinedSplit.")
     folds = [
         (_rows(train, n_rows, k), _rows(test, n_rows, k)) for k, (train, test) in enumerate(pairs)
     ]
@@ -75,8 +83,6 @@ def _stratified(strata: NDArray[Any], count: int) -> NDArray[Any]:
 
 def _grouped(strata: NDArray[Any], groups: Any, count: int) -> NDArray[Any]:
     """Keep groups whole. The largest first, each joins the fold that has least of its classes."""
-    groups = np.asarray(groups)
-    check_length("groups", groups, len(strata))
     names, group_of = encode_labels(groups, "groups")
     if len(names) < count:
         raise ValueError(f"cv={count} needs at least {count} groups, but there are {len(names)}.")

@@ -12,9 +12,9 @@ from fastlogit.functions import log_sigmoid, logit, sigmoid
 from fastlogit.kernels import elementwise
 from fastlogit.problem.design import Design, as_design
 from fastlogit.problem.frames import check_names
-from fastlogit.problem.labels import as_target_array
+from fastlogit.problem.labels import as_target_array, encode_labels
 from fastlogit.problem.passes import multiply
-from fastlogit.problem.targets import Targets
+from fastlogit.problem.targets import Targets, from_successes, product_of
 from fastlogit.problem.vectors import as_offsets, as_weights
 from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats
@@ -38,18 +38,18 @@ class LinearClassifier(Estimator):
 
     def predict_proba(self, X: Any, offset: ArrayLike | None = None) -> Floats:
         """The probability of each class or label in `classes_`, for each row."""
-        return probabilities(self._scores(X, offset), self.kind_, log=False)
+        return probabilities(self._scores(X, offset), self._kind, log=False)
 
     def predict_log_proba(self, X: Any, offset: ArrayLike | None = None) -> Floats:
         """The logarithm of `predict_proba`, accurate even where that rounds to 0."""
-        return probabilities(self._scores(X, offset), self.kind_, log=True)
+        return probabilities(self._scores(X, offset), self._kind, log=True)
 
     def predict(self, X: Any, offset: ArrayLike | None = None) -> NDArray[Any]:
         """The likeliest class. For two classes or several labels, yes above `threshold`."""
         scores = self._scores(X, offset)
-        self._check_threshold(scores.shape[1], self.kind_ == "multilabel")
-        chosen = decisions(scores, self.kind_, self.threshold)
-        return chosen if self.kind_ == "multilabel" else self.classes_.take(chosen)
+        self._check_threshold(scores.shape[1], self._kind == "multilabel")
+        chosen = decisions(scores, self._kind, self.threshold)
+        return chosen if self._kind == "multilabel" else np.take(self.classes_, chosen)
 
     def score(
         self,
@@ -57,18 +57,29 @@ class LinearClassifier(Estimator):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         offset: ArrayLike | None = None,
+        *,
+        trials: ArrayLike | None = None,
     ) -> float:
-        """The share of the rows that `predict` gets wholly right."""
+        """The share of the rows, or of the trials, that `predict` gets wholly right."""
         predicted = self.predict(X, offset)
-        labels = as_target_array(y, len(predicted))
+        labels, weights = (
+            as_target_array(y, len(predicted)),
+            as_weights(sample_weight, len(predicted)),
+        )
         if labels.shape != predicted.shape:
             raise ValueError(
                 f"y has the shape {labels.shape}, but the predictions {predicted.shape}."
             )
-        if labels.dtype.kind == "f" and (labels != np.floor(labels)).any():
-            raise ValueError("Accuracy needs class labels in y, not probabilities or NaN.")
+        if trials is not None:
+            counts = from_successes(labels, as_weights(trials, len(labels), "trials"))
+            right = np.where(
+                predicted == self.classes_[1], counts.values[:, 1], counts.values[:, 0]
+            )
+            return float(np.average(right, weights=product_of(counts.weights, weights)))
+        if self._kind != "multilabel":
+            self._check_labels(encode_labels(labels)[0].tolist())
         right = (predicted == labels).reshape(len(labels), -1).all(axis=1)
-        return float(np.average(right, weights=as_weights(sample_weight, len(right))))
+        return float(np.average(right, weights=weights))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")
@@ -82,6 +93,21 @@ class LinearClassifier(Estimator):
             classifier_tags=ClassifierTags(multi_label=True),
             input_tags=InputTags(sparse=True),
         )
+
+    @property
+    def _kind(self) -> str:
+        """`kind_`, or the usual one for a model whose coefficients were set by hand."""
+        return vars(self).get("kind_") or ("binary" if len(self.coef_) == 1 else "multinomial")
+
+    def _check_labels(self, labels: list[Any]) -> None:
+        """A label that the fit never saw is merely wrong, unless it shows that y is misread."""
+        classes = self.classes_.tolist()
+        if isinstance(labels[0], str) != isinstance(classes[0], str):
+            raise ValueError(
+                f"y has labels like {labels[0]!r}, but the classes are like {classes[0]!r}."
+            )
+        if getattr(self, "_from_counts", False) and not set(labels) <= set(classes):
+            raise ValueError("y seems to hold counts of successes. Pass trials to score as well.")
 
     def _check_threshold(self, n_scores: int, multilabel: bool) -> None:
         if self.threshold != 0.5:
@@ -99,7 +125,7 @@ class LinearClassifier(Estimator):
         with Team(self.n_jobs) as team:
             design = as_design(X, team)
             check_names(getattr(self, "feature_names_in_", None), design.names, name)
-            weights = np.ascontiguousarray(self.coef_.T, np.float64)
+            weights = np.ascontiguousarray(np.transpose(self.coef_), np.float64)
             if design.shape[1] != len(weights):
                 raise ValueError(
                     f"X has {design.shape[1]} features, but {name} is expecting {len(weights)} "
@@ -109,7 +135,7 @@ class LinearClassifier(Estimator):
         if not elementwise.all_finite(scores):
             design.explain_non_finite()
         scores += self.intercept_
-        offsets = as_offsets(offset, len(scores), scores.shape[1], self.kind_ != "multinomial")
+        offsets = as_offsets(offset, len(scores), scores.shape[1], self._kind != "multinomial")
         if offsets is not None:
             scores += offsets
         return scores
@@ -119,6 +145,7 @@ class LinearClassifier(Estimator):
         n_features = self.n_features_in_ = design.shape[1]
         self.classes_ = targets.classes.copy()
         self.kind_ = kind_of(targets)
+        self._from_counts = targets.counted
         # A feature's coefficients lie together, as predicting wants them.
         self.coef_ = np.array(weights[:n_features], order="C").T
         self.intercept_ = weights[n_features:].sum(axis=0)

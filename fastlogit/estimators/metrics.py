@@ -1,10 +1,12 @@
-"""The built-in measures of a cross-validation fold. Higher is better.
+"""The measures of a cross-validation fold. Higher is better.
 
-Each takes the raw scores and the target probabilities, both with a column for each score, the rows'
-weights, the model's kind and its threshold.
+A built-in one takes the raw scores and the target probabilities, both with a column for each
+score, the rows' weights, the model's kind and its threshold.
 """
 
+import inspect
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -54,3 +56,23 @@ METRICS: dict[str, Metric] = {
     "accuracy": accuracy,
     "roc_auc": roc_auc,
 }
+
+
+def as_scoring(scoring: Any) -> str | Callable[..., float]:
+    """The name of a built-in measure, or a function of (model, X, y)."""
+    if callable(scoring) or (isinstance(scoring, str) and scoring in METRICS):
+        return scoring
+    try:
+        from sklearn.metrics import get_scorer
+
+        return get_scorer(str(scoring))
+    except (ImportError, ValueError):
+        raise ValueError(
+            f"scoring must be one of {list(METRICS)}, a function or, if scikit-learn is "
+            f"installed, the name of one of its scorers. Got {scoring!r} instead."
+        ) from None
+
+
+def takes_weights(scoring: Callable[..., float]) -> bool:
+    measure = getattr(scoring, "_score_func", scoring)  # what a scikit-learn scorer wraps
+    return "sample_weight" in inspect.signature(measure).parameters

@@ -57,8 +57,8 @@ class Estimator:
             return clone(self._metadata_request)
         request = MetadataRequest(owner=type(self).__name__)
         for method in _ROUTED_METHODS:
-            for name in self._metadata_of(method):
-                getattr(request, method).add_request(param=name, alias=None)
+            for name in self._metadata_of(method):  # groups are wanted unasked, as by splitters
+                getattr(request, method).add_request(param=name, alias=name == "groups" or None)
         return request
 
     def set_fit_request(self, **requests: bool | str | None) -> Self:

@@ -1,7 +1,9 @@
 from fastlogit.kernels.matrix import Examples, Matrix
 from fastlogit.runtime.types import Floats
 
-def scores(matrix: Matrix, weights: Floats, out: Floats, start: int, stop: int) -> None: ...
+def scores(
+    matrix: Matrix, weights: Floats, absolute: bool, out: Floats, start: int, stop: int
+) -> None: ...
 def moments(matrix: Matrix, row_weights: Floats, out: Floats, start: int, stop: int) -> None: ...
 def loss_and_gradient(
     examples: Examples,

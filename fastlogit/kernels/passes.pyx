@@ -33,15 +33,26 @@ cdef inline void weigh(
             out[i * width + k] = costs[i] * source[i * width + k]
 
 
+cdef inline void strip_signs(double* values, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(n):
+        values[k] = fabs(values[k])
+
+
 def scores(
-    Matrix matrix, const double[:, ::1] weights, double[:, ::1] out, Py_ssize_t start,
-    Py_ssize_t stop,
+    Matrix matrix, const double[:, ::1] weights, bint absolute, double[:, ::1] out,
+    Py_ssize_t start, Py_ssize_t stop,
 ):
-    """out = matrix @ weights."""
+    """out = matrix @ weights, or abs(matrix) @ weights."""
     cdef Block block = Block(matrix)
+    cdef Py_ssize_t rows
     with nogil:
         while start < stop:
-            start += next_scores(block, weights, start, stop, &out[start, 0])
+            rows = fill(block, <double*> block.values, NULL, start, stop)
+            if absolute:
+                strip_signs(<double*> block.values, block.start[rows])
+            multiply(block, &weights[0, 0], weights.shape[1], &out[start, 0], start + rows, stop)
+            start += rows
 
 
 cdef inline void add_sparse_moments(
@@ -106,7 +117,7 @@ def loss_and_gradient(
     costs * |duals|.
     """
     cdef Block block = Block(examples.matrix, tall=examples.n_scores > 1)
-    cdef Py_ssize_t k, rows, width = examples.n_scores
+    cdef Py_ssize_t rows, width = examples.n_scores
     cdef Scratch scratch = Scratch(2 * BLOCK_ROWS * width)
     cdef double* z = scratch.data
     cdef double* pulls = z + BLOCK_ROWS * width
@@ -126,8 +137,7 @@ def loss_and_gradient(
             accumulate(block, pulls, width, &out[0, 0])
             if given:
                 pairing += dot(pulls, z, rows * width)
-                for k in range(rows * width):
-                    pulls[k] = fabs(pulls[k])
+                strip_signs(pulls, rows * width)
                 mass += add_up(pulls, rows * width)
             start += rows
     return loss, pairing, mass
@@ -148,8 +158,7 @@ def transposed_product(
             rows = fill(block, values, NULL, start, stop)
             weigh(&residuals[start, 0], &examples.costs[start], rows, width, pulls.data)
             if absolute:
-                for k in range(block.start[rows]):
-                    values[k] = fabs(values[k])
+                strip_signs(values, block.start[rows])
                 # A residual from a fractional target is known only to that target's rounding.
                 targets = &examples.targets[start, 0]
                 for k in range(rows * width):

@@ -109,6 +109,8 @@ def as_design(X: Any, team: Team) -> Design:
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(np.float64), np.nan)
     array = np.asarray(X)
+    if array.ndim == 1 and array.size and isinstance(array[0], str):
+        raise ValueError("X holds text. Turn it into a matrix of numbers with a vectoriser first.")
     _check_shape(array.shape)
     design = Design((array.shape[0], array.shape[1]), array, names=names)
     dtype = _float_dtype(array.dtype)

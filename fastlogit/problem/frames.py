@@ -12,15 +12,19 @@ Names = NDArray[np.object_] | None
 
 def frame_to_array(X: Any) -> tuple[Any, Names]:
     """A frame's values and column names; anything else comes back as it is, with no names."""
-    if not hasattr(X, "columns"):
+    if not hasattr(type(X), "columns"):
         return X, None
     import narwhals.stable.v2 as nw
 
-    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise ValueError("X is a lazy frame. Collect it first.")
     if not isinstance(frame, nw.DataFrame):
         return X, None
     columns = frame.columns
-    names = np.array(columns, object) if all(isinstance(c, str) for c in columns) else None
+    # pandas numbers the columns of a bare array, which names nothing.
+    unnamed = columns == list(range(len(columns)))  # type: ignore[comparison-overlap]
+    names = None if unnamed else np.array([str(name) for name in columns], object)
     if not frame.implementation.is_pandas():
         _refuse_times([name for name, dtype in frame.schema.items() if dtype.is_temporal()])
         return frame.to_numpy(), names
@@ -49,6 +53,8 @@ def _refuse_times(columns: list[Any]) -> None:
 
 def check_names(fitted: Names, given: Names, model: str) -> None:
     """Raise unless the columns at predict are those at fit, in scikit-learn's words."""
+    if fitted is None and given is not None and set(given) == set(map(str, range(len(given)))):
+        fitted = np.array(sorted(given, key=int), object)
     if fitted is None or given is None:
         if given is not None:
             warn(f"X has feature names, but {model} was fitted without feature names")

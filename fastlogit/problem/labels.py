@@ -13,7 +13,16 @@ def as_target_array(y: Any, n_rows: int) -> NDArray[Any]:
     """y as a vector, or as a matrix with several columns."""
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None.")
-    array = np.asarray(y.toarray() if hasattr(y, "toarray") else y)
+    try:
+        array = np.asarray(y.toarray() if hasattr(y, "toarray") else y)
+    except ValueError:
+        raise ValueError(
+            "y has rows of different lengths. Give several labels as a matrix of 0 and 1."
+        ) from None
+    if isinstance(y, np.ma.MaskedArray):
+        _check_present(~np.ma.getmaskarray(y).reshape(len(y), -1).any(axis=1), "y")
+    if array.dtype.kind == "O" and array.size and all(isinstance(v, float) for v in array.flat):
+        array = array.astype(np.float64)
     if array.ndim == 2 and array.shape[1] == 1:
         warn(
             "A column-vector y was passed when a 1d array was expected; it was flattened.",
@@ -74,7 +83,7 @@ def _is_missing(label: Any) -> bool:
     return label is None or not (same is True or same is np.True_)
 
 
-def _check_present(present: NDArray[np.bool_], name: str) -> None:
+def _check_present(present: Any, name: str) -> None:
     if not present.all():
         raise ValueError(f"{name} contains NaN or a missing label in row {present.argmin()}.")
 

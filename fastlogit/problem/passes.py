@@ -65,10 +65,10 @@ def _add(total: Floats, more: Floats, start: int, stop: int) -> None:
     total[start:stop] += more[start:stop]
 
 
-def multiply(matrix: Matrix, weights: Floats, team: Team) -> Floats:
-    """matrix @ weights."""
+def multiply(matrix: Matrix, weights: Floats, team: Team, absolute: bool = False) -> Floats:
+    """matrix @ weights, or abs(matrix) @ weights."""
     scores = np.empty((matrix.n_rows, weights.shape[1]))
-    kernel = partial(passes.scores, matrix, weights, scores)
+    kernel = partial(passes.scores, matrix, weights, absolute, scores)
     over_rows(kernel, matrix, pass_work(matrix, weights.shape[1]), team)
     return scores
 

@@ -59,7 +59,7 @@ class Penalty(kernel.Penalty):
 
 def as_penalty_shape(design: Design, l1_ratio: float, factors: Any, bounds: Any) -> PenaltyShape:
     if factors is not None:
-        factors = _per_feature("penalty_factor", factors, design)
+        factors = _per_feature("penalty_factor", factors, 1, design)
         _check_each(
             (factors >= 0) & (factors < np.inf), design, "penalty_factor is negative or infinite"
         )
@@ -70,7 +70,7 @@ def as_penalty_shape(design: Design, l1_ratio: float, factors: Any, bounds: Any)
                 "each feature."
             )
         lower, upper = (
-            _per_feature("bounds", default if side is None else side, design)
+            _per_feature("bounds", side, default, design)
             for side, default in zip(bounds, (-np.inf, np.inf), strict=True)
         )
         possible = (lower <= upper) & (lower < np.inf) & (upper > -np.inf)
@@ -80,14 +80,22 @@ def as_penalty_shape(design: Design, l1_ratio: float, factors: Any, bounds: Any)
     return PenaltyShape(design.shape[1], float(l1_ratio), factors, bounds)
 
 
-def _per_feature(name: str, given: Any, design: Design) -> Floats:
-    values = np.asarray(given, np.float64)
+def _per_feature(name: str, given: Any, default: float, design: Design) -> Floats:
+    """From a number, a sequence, or a dict or Series by column name. None stands for `default`."""
+    if hasattr(given, "items") and all(isinstance(key, str) for key, _ in given.items()):
+        by_name, names = dict(given.items()), [] if design.names is None else design.names.tolist()
+        if unknown := sorted(by_name.keys() - set(names)):
+            raise ValueError(f"{name} names {unknown[:5]}, which X has no columns called.")
+        given = [by_name.get(column) for column in names] if by_name else None
+    if isinstance(given, list | tuple):
+        given = [default if value is None else value for value in given]
+    values = np.asarray(default if given is None else given, np.float64)
     if values.shape not in ((), (design.shape[1],)):
         raise ValueError(
             f"{name} has the shape {values.shape}, but X has {design.shape[1]} features."
         )
     values = np.broadcast_to(values, design.shape[1])
-    _check_each(~np.isnan(values), design, f"{name} is NaN or None")
+    _check_each(~np.isnan(values), design, f"{name} is NaN")
     return values
 
 

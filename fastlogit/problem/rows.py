@@ -49,6 +49,10 @@ class Rows:
     def scores(self, weights: Floats) -> Floats:
         return multiply(self.matrix, weights, self.team)
 
+    def score_sizes(self, weights: Floats) -> Floats:
+        """The sum of the absolute values of each score's terms."""
+        return multiply(self.matrix, np.abs(weights), self.team, absolute=True)
+
     def class_totals(self) -> Floats:
         """The cost that falls on each class."""
         return passes.class_totals(self.examples)

@@ -34,6 +34,11 @@ class Targets:
         return 1 if len(self.classes) == 2 and not self.multilabel else len(self.classes)
 
     @property
+    def counted(self) -> bool:
+        """Whether y held counts or probabilities, not labels."""
+        return self.values.ndim == 2 and not self.multilabel
+
+    @property
     def n_models(self) -> int:
         return len(self.classes) if self.separate else 1
 
@@ -53,7 +58,7 @@ class Targets:
     def only(self, rows: Indices) -> "Targets":
         """These targets with no weight on other rows. A row that is listed twice counts twice."""
         times = np.bincount(rows, minlength=len(self.values)).astype(np.float64)
-        return replace(self, weights=_product(times, self.weights))
+        return replace(self, weights=product_of(times, self.weights))
 
     def probabilities(self, rows: Indices | None = None) -> Floats:
         """The target of each score, for some rows or for all."""
@@ -99,7 +104,7 @@ class Targets:
         else:
             weights = (self.values * factors).sum(axis=1)
             values = self.values * factors / weights[:, None]
-        return replace(self, values=values, weights=_product(weights, self.weights))
+        return replace(self, values=values, weights=product_of(weights, self.weights))
 
 
 def as_targets(
@@ -107,25 +112,25 @@ def as_targets(
 ) -> Targets:
     array = as_target_array(y, n_rows)
     if trials is not None:
-        targets = _from_successes(array, as_weights(trials, n_rows, "trials"))
+        targets = from_successes(array, as_weights(trials, n_rows, "trials"))
     elif array.ndim == 2:
         targets = _from_matrix(array)
     elif array.dtype.kind == "f" and _are_probabilities(array):
-        targets = _from_successes(array, None)
+        targets = from_successes(array, None)
     else:
         targets = Targets(*encode_labels(array))
     if len(targets.classes) == 1:
         label = targets.classes.tolist()[0]
         raise ValueError(f"y has only one class, {label!r}; at least two are needed.")
     targets.separate = targets.multilabel or (one_versus_rest and len(targets.classes) > 2)
-    targets.weights = _product(targets.weights, as_weights(sample_weight, n_rows))
+    targets.weights = product_of(targets.weights, as_weights(sample_weight, n_rows))
     targets.offsets = as_offsets(offset, n_rows, targets.n_scores, targets.separate)
     if targets.weights is not None or targets.values.ndim == 2:
         targets.check_classes()
     return targets
 
 
-def _product(first: Floats | None, second: Floats | None) -> Floats | None:
+def product_of(first: Floats | None, second: Floats | None) -> Floats | None:
     if first is None or second is None:
         return second if first is None else first
     with np.errstate(over="ignore"):
@@ -154,7 +159,7 @@ def _as_numbers(array: NDArray[Any], what: str) -> NDArray[Any]:
     return numbers
 
 
-def _from_successes(array: NDArray[Any], trials: Floats | None) -> Targets:
+def from_successes(array: NDArray[Any], trials: Floats | None) -> Targets:
     if array.ndim != 1:
         raise ValueError("With trials, y must be a vector: each row's number of successes.")
     successes = _as_numbers(array, "a count of successes").astype(np.float64)

@@ -17,6 +17,7 @@ from fastlogit.kernels import columns, quadratic
 from fastlogit.problem.problem import Problem
 from fastlogit.runtime.types import Floats, Indices
 from fastlogit.solvers.cholesky import MAX_SIDE, Cholesky
+from fastlogit.solvers.directions import hides_a_direction
 from fastlogit.solvers.solution import Solution
 
 EPSILON = 2.0**-52
@@ -44,8 +45,13 @@ class ColumnGap(NamedTuple):
         return abs(self.terms) + self.excess * self.lasso
 
 
-def certify(problem: Problem, weights: Floats, duals: Floats, tol: float) -> Solution:
-    """Measure `weights`, for the uncentred columns, against the bound that `duals` give."""
+def certify(
+    problem: Problem, weights: Floats, duals: Floats, tol: float, regular: bool = False
+) -> Solution:
+    """Measure `weights`, for the uncentred columns, against the bound that `duals` give.
+
+    `regular` says that the columns are known to be independent.
+    """
     rows = problem.raw_rows
     slopes, (loss, pairing, mass) = rows.loss_and_slopes(weights, duals)
     summing_error = (32 + math.sqrt(rows.count)) * EPSILON
@@ -65,34 +71,36 @@ def certify(problem: Problem, weights: Floats, duals: Floats, tol: float) -> Sol
         return max(loss - scale * pairing + rows.negative_entropy(duals, scale), 0) + gap.terms
 
     # An unpenalised column needs a slope of exactly 0, which can only mean 0 to within the rounding
-    # of its sum. For the intercept that is known; for the others it takes a pass, made if it helps.
+    # of its sum. For the intercept that is known; for the others it takes a pass, made if it matters.
     term_sizes = np.full((int(rows.matrix.intercept), rows.n_scores), mass)
     column_gap, reach = measure(term_sizes)
     objective = loss + column_gap.penalty
     gap = total(column_gap, term_sizes) + 4 * EPSILON * reach * math.sqrt(mass)
     allowed = (tol - summing_error) * objective
-    if not gap <= allowed and _rounding_may_explain(
-        problem, summing_error * math.sqrt(mass), reach, tol, allowed
-    ):
+    unit = summing_error * math.sqrt(mass)  # times a column's norm, this bounds its slope's error
+    noisy = _noisy_features(problem, unit, allowed, tol)
+    if len(noisy) or unit * reach > 0.1 * allowed:
         term_sizes = rows.slopes(duals, absolute=True)
         score_error = 4 * EPSILON * columns.inner(term_sizes, np.abs(weights))
         gap = total(measure(term_sizes)[0], term_sizes) + score_error
+        if gap < objective and 1 < len(noisy) < MAX_SIDE and not regular:
+            hidden = hides_a_direction(problem, noisy, rows.variances(duals))
+            gap = math.inf if hidden else gap
     gap = gap / objective + summing_error if objective else 1
     # The optimum is at least 0, so 1 is always a bound. It also stands in for NaN.
     return Solution(weights, duals, slopes, objective=objective, gap=gap if gap < 1 else 1.0)
 
 
-def _rounding_may_explain(
-    problem: Problem, unit: float, reach: float, tol: float, allowed: float
-) -> bool:
-    """`unit` times a column's norm bounds the rounding error of its slope."""
+def _noisy_features(problem: Problem, unit: float, allowed: float, tol: float) -> Indices:
+    """The features in whose slopes rounding alone could add a noticeable part of the gap."""
     penalty = problem.penalty
-    if penalty.shape.factors is not None or not penalty.strength or unit * reach > 0.1 * allowed:
-        return True
-    noise = unit * math.sqrt(problem.raw_squares.max())
     l1 = penalty.strength * penalty.shape.l1_ratio
     l2 = penalty.strength - l1
-    return noise * noise > 0.01 * allowed * l2 if l2 else noise > 0.1 * tol * l1
+    harmless = max(0.01 * allowed * l2, (0.1 * tol * l1) ** 2 * (l2 == 0)) / (unit * unit + 1e-300)
+    squares, factors = problem.raw_squares[: penalty.shape.n_features], penalty.shape.factors
+    if factors is None:
+        return np.flatnonzero(squares > harmless)
+    return np.flatnonzero(squares > harmless * (factors if l2 else factors**2))
 
 
 def can_balance(problem: Problem) -> bool:

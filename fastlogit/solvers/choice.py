@@ -4,6 +4,8 @@ import math
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from fastlogit.problem.problem import Problem
 from fastlogit.runtime.types import Indices
 from fastlogit.solvers.certificate import can_balance
@@ -114,5 +116,17 @@ def _solve_directly(
     else:
         factorise = costs.narrow and (not costs.dual_first or costs.factorising < costs.iterating)
     found = solve_newton(problem, start, tol, budget, factorise)
-    found.solver = "newton-cholesky" if factorise else "newton-cg"
+    if found.stop is Stop.ROUNDING and solver in ("auto", "newton") and costs.narrow and not rough:
+        # Rounding defeats the two in different ways: one squares the condition number, and the
+        # other loses its directions. A poor start can be the cause too, so begin afresh.
+        second = solve_newton(problem, None, tol, budget, not factorise)
+        found = min(found, second, key=lambda each: (each.gap, each.objective))
+    if (
+        found.stop is Stop.ROUNDING
+        and found.gap == 1
+        and len(problem.penalty.free)
+        and found.duals is not None
+        and np.abs(found.duals).min() < 1e-12
+    ):
+        found.stop = Stop.NEAR_SEPARATION
     return found

@@ -28,8 +28,13 @@ class Cholesky:
             hessian, l2, width = gram.submatrix(hessian, subset), l2[subset // width], 1
         self._factor = hessian
         diagonal = gram.add_diagonal(hessian, l2, width)
+        self._size = len(diagonal)
         for first in range(0, len(diagonal), gram.PANEL_ROWS):
             gram.factor_panel(hessian, diagonal, first)
+
+    def dependent(self) -> Indices:
+        """The columns that the earlier ones explain, as far as the Gram matrix can tell."""
+        return np.flatnonzero(self._factor.diagonal()[: self._size] == 0)
 
     def drop(self, leaving: Indices) -> None:
         """Take some members out of the subset, for far less than factorising again."""

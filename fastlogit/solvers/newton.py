@@ -18,7 +18,7 @@ from fastlogit.solvers.cholesky import Cholesky, cholesky_work
 from fastlogit.solvers.conjugate import Model
 from fastlogit.solvers.coordinate import minimise_model
 from fastlogit.solvers.search import Point, evaluate, line_search, slope_toward
-from fastlogit.solvers.separation import separates
+from fastlogit.solvers.directions import separates
 from fastlogit.solvers.solution import Budget, Solution, Start, Stop
 
 THINNING = 8  # a sample has one row in this many
@@ -32,13 +32,20 @@ class Sample:
 
     chosen: Indices
     problem: Problem
-    factor: float = THINNING
 
 
 def solve_newton(
     problem: Problem, start: Start | None, tol: float, budget: Budget, factorise: bool
 ) -> Solution:
     """`factorise` chooses the Gram matrix over conjugate gradients."""
+    found = _iterate(problem, start, tol, budget, factorise)
+    found.solver = "newton-cholesky" if factorise else "newton-cg"
+    return found
+
+
+def _iterate(
+    problem: Problem, start: Start | None, tol: float, budget: Budget, factorise: bool
+) -> Solution:
     sample = _thin(problem) if factorise else None
     point = _first_point(problem, problem.from_raw(start.weights) if start else None, sample)
     if sample and gram_share(problem) == 1:
@@ -49,15 +56,16 @@ def solve_newton(
     previous, idle = math.inf, 0
     # Long steps could pass over the stretch in which separation shows.
     reach = 1.0 if not penalty.smooth else 2.0 if unpenalised else 4.0
+    factor: Cholesky | None = None
+    objectives: list[float] = []
     accuracy = 1e-3 if factorise else 0.1
     while True:
         if factorise:
-            goal, error = _goal(problem, point, sample, accuracy), 0.0
+            (goal, factor), error = _goal(problem, point, sample, accuracy), 0.0
         else:
             # Near the optimum the model is good enough to solve to the end.
             final = previous < 0.1 * math.sqrt(tol)
-            sample = _curved_part(problem, point)
-            model = Model(*_curved_rows(problem, point, sample), penalty)
+            model = Model(problem.rows, point.residuals, penalty)
             goal, error = model.minimise(
                 point, accuracy * (1e-3 if final else 1), 0.3 * tol * point.objective
             )
@@ -66,17 +74,19 @@ def solve_newton(
         # The decrease that the step promises, which estimates the true gap.
         promise = max(-0.5 * slope, 0) / (point.objective or 1)
         budget.spend(promise)
-        if factorise and sample and promise > previous / 8:
+        if sample and promise > previous / 8:
             sample, previous = None, math.inf
             if not budget.exhausted:
                 continue
-        if factorise and sample:
+        if sample:
             expected = 1.2 * THINNING * promise
         elif 0 < previous < math.inf:
             expected = promise * min(3 * (promise / previous) ** 2, 1) + error
         else:
             expected = promise + error
-        idle += not promise > 1e-18
+        objectives.append(point.objective)
+        crawling = len(objectives) > 40 and objectives[-40] < (1 + 1e-12) * point.objective
+        idle += crawling or not promise > 1e-18
         stop = Stop.MAX_ITER if budget.exhausted else Stop.ROUNDING if idle > 5 else None
         perfect = unpenalised and point.objective < 0.1 * problem.rows.costs.min()
         if perfect and (separates(problem, point.weights) or separates(problem, step)):
@@ -86,13 +96,14 @@ def solve_newton(
             if unpenalised and halved:
                 # No proof that an optimum exists. Either none does, or an outlier is holding the
                 # steps back, and a long one will leave it behind.
-                if promise < 1e-9 and separates(problem, step):
+                if promise < 1e-7 and separates(problem, step):
                     return _unproved(problem, point, Stop.SEPARATION)
                 reach = 1024.0 if promise < 1e-12 and penalty.smooth else reach
             else:
                 if clipped or not (factorise and penalty.smooth):
                     duals = balance(problem, goal, duals)
-                found = certify(problem, problem.to_raw(goal), duals, tol)
+                regular = unpenalised and factor is not None and len(factor.dependent()) == 0
+                found = certify(problem, problem.to_raw(goal), duals, tol, regular)
                 if found.gap <= tol:
                     return found
                 idle += promise < 1e-14 and best is not None and found.gap > 0.9 * best.gap
@@ -103,7 +114,7 @@ def solve_newton(
             return replace(best, stop=stop) if best else _unproved(problem, point, stop)
         moved = line_search(problem, point, goal, step, slope, reach)
         if moved is None:
-            idle, sample = idle + 2 * (sample is None or not factorise), None
+            idle, sample = idle + 2 * (sample is None), None
         point, previous = moved or point, promise
 
 
@@ -112,19 +123,22 @@ def _unproved(problem: Problem, point: Point, stop: Stop) -> Solution:
     return Solution(weights, point.residuals, objective=point.objective, gap=1.0, stop=stop)
 
 
-def _goal(problem: Problem, point: Point, sample: Sample | None, accuracy: float) -> Floats:
-    """The weights that minimise the quadratic model at `point`."""
+def _goal(
+    problem: Problem, point: Point, sample: Sample | None, accuracy: float
+) -> tuple[Floats, Cholesky | None]:
+    """The weights that minimise the quadratic model at `point`, and its factor if it is smooth."""
     rows, residuals = _curved_rows(problem, point, sample)
-    penalty = problem.penalty
+    penalty, factor = problem.penalty, None
     if penalty.smooth:
-        goal = Cholesky(rows.gram(residuals), penalty.l2, rows.n_scores).solve(-point.gradient)
+        factor = Cholesky(rows.gram(residuals), penalty.l2, rows.n_scores)
+        goal = factor.solve(-point.gradient)
         goal += point.weights
     else:
         hessian = rows.gram(residuals)
         goal = minimise_model(hessian, penalty, point.weights, point.gradient, accuracy, rows.team)
     if rows.n_scores > 1 or penalty.bounded:
         columns.settle(goal, penalty)
-    return goal
+    return goal, factor
 
 
 def _curved_rows(problem: Problem, point: Point, sample: Sample | None) -> tuple[Rows, Floats]:
@@ -142,17 +156,8 @@ def _duals(
         return rows.extrapolate(residuals, step)
     # The sample's rows stood for all, so they take up the whole change of the slopes.
     duals = point.residuals.copy()
-    duals[sample.chosen], halved, clipped = rows.extrapolate(residuals, sample.factor * step)
+    duals[sample.chosen], halved, clipped = rows.extrapolate(residuals, THINNING * step)
     return duals, halved, clipped
-
-
-def _curved_part(problem: Problem, point: Point) -> Sample | None:
-    """Under a weak penalty most rows are so certain that the Hessian can do without them."""
-    curvatures = problem.rows.variances(point.residuals)
-    chosen = np.flatnonzero(curvatures > 0.02 * curvatures.mean())
-    if not 0 < len(chosen) < 0.8 * len(curvatures) or len(problem.penalty.free):
-        return None
-    return Sample(chosen, replace(problem, rows=problem.rows.take(chosen)), 1)
 
 
 def gram_share(problem: Problem) -> float:
@@ -201,7 +206,7 @@ def _rough_optimum(problem: Problem) -> Floats:
     point = _first_point(problem, None, _thin(problem))
     sampling_error = 0.5 * point.weights.size * problem.rows.costs.mean()
     for _ in range(12):
-        goal = _goal(problem, point, None, 0.01)
+        goal, _ = _goal(problem, point, None, 0.01)
         step, slope = slope_toward(problem, point, goal)
         if -0.5 * slope < sampling_error:
             return goal

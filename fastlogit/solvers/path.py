@@ -72,7 +72,10 @@ def useful_range(problem: Problem, settings: Settings) -> tuple[float, float]:
     curvatures = problem.mean_weight * problem.squares[:n_features][counted] / factors[counted]
     low = 1 / float(curvatures.sum())
     n_rows = rows.count * max(problem.mean_weight, 1)  # a weight of 3 is three rows
-    high = 300 * n_rows / len(curvatures) / float(np.quantile(curvatures, 0.25))
+    # In a table even the smallest columns count. In text those are words that occur once.
+    tall = n_rows > 4 * n_features
+    faint = float(np.quantile(curvatures, 0.05 if tall else 0.25, method="lower"))
+    high = 300 * n_rows / len(curvatures) / faint
     if penalty.shape.l1_ratio == 0:
         return low, high
     budget = Budget(settings.max_iter, lambda *_: None)
@@ -85,7 +88,7 @@ def useful_range(problem: Problem, settings: Settings) -> tuple[float, float]:
         return low, high
     first_entry = (1 - 1e-5) * problem.scale / problem.mean_weight / float(strongest)
     last = 1000 * first_entry
-    if n_rows > 4 * n_features:  # reach the small columns of an unscaled table too
+    if tall:
         slope_noise = (
             np.sqrt(problem.squares[:n_features][counted] * rows.count / n_rows) / factors[counted]
         )

@@ -17,6 +17,10 @@ class Stop(enum.Enum):
         "rounding error limits what can be proved. tol may be too small, or X may have extreme "
         "values or nearly dependent, unpenalised columns"
     )
+    NEAR_SEPARATION = (
+        "of separation, or something close to it: unpenalised features drive some probabilities "
+        "to 0 or 1, where rounding hides whether an optimum exists. Penalise them with a finite C"
+    )
     SEPARATION = (
         "of separation: the features separate the classes, wholly or in part, so the likelihood "
         "has no maximum and the coefficients could grow forever. Penalise them with a finite C"

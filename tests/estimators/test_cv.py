@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.metrics import get_scorer, log_loss
+from sklearn.metrics import get_scorer, log_loss, make_scorer
 from sklearn.model_selection import GroupKFold, ShuffleSplit, StratifiedKFold, cross_val_score
 
 from fastlogit import LogisticRegression, LogisticRegressionCV
@@ -42,7 +42,7 @@ def test_scores_are_those_of_separate_fits(scoring, kind, cv):
 
 def test_weights_and_offsets_follow_their_rows():
     X, y = table()
-    weights, offset = np.arange(200) % 4, np.sin(np.arange(200))
+    weights, offset = np.arange(200) % 4 + 0.5, np.sin(np.arange(200))
     model = LogisticRegressionCV(Cs=[1], tol=1e-12).fit(X, y, weights, offset)
     train, test = next(StratifiedKFold().split(X, y))
     single = LogisticRegression(tol=1e-12).fit(X[train], y[train], weights[train], offset[train])
@@ -134,10 +134,11 @@ def test_folds_on_threads_give_the_serial_scores(many_threads):
         {"cv": 1},
         {"cv": "five"},
         {"cv": []},
+        {"cv": np.arange(200) % 5},
         {"cv": [([0, 1], [900])]},
         {"Cs": 0},
         {"l1_ratios": 0.5},
-        {"scoring": "f1"},
+        {"scoring": "fit"},
         {"selection": "2se"},
     ],
     ids=str,
@@ -145,3 +146,25 @@ def test_folds_on_threads_give_the_serial_scores(many_threads):
 def test_bad_parameters(parameters):
     with pytest.raises(ValueError, match=next(iter(parameters))):
         LogisticRegressionCV(**parameters).fit(*table())
+
+
+def test_other_scorers():
+    X, y = table()
+    model = LogisticRegressionCV(Cs=[1], scoring="f1").fit(X, y)
+    assert_allclose(
+        model.scores_.ravel(), cross_val_score(LogisticRegression(), X, y, scoring="f1")
+    )
+    unweighted = make_scorer(lambda truth, predicted: (truth == predicted).mean())
+    assert model.set_params(scoring=unweighted).fit(X, y, 1 + y).scores_.min() > 0.6
+    with pytest.raises(ValueError, match="counts"):
+        model.fit(X, 2 * y, trials=3)
+
+
+def test_rows_without_weight_are_in_no_fold():
+    X, y = table()
+    model = LogisticRegressionCV(tol=1e-12)
+    assert_allclose(
+        model.fit(X, y, np.arange(200) < 120).scores_,
+        model.fit(X[:120], y[:120]).scores_,
+        rtol=1e-5,
+    )

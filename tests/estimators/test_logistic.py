@@ -88,3 +88,21 @@ def test_a_failed_fit_leaves_the_model_as_it_was(small):
 
 def test_repr_shows_what_differs_from_the_defaults():
     assert repr(LogisticRegression(C=10, tol=1e-6)) == "LogisticRegression(C=10)"
+
+
+def test_score_reads_y_as_fit_does(small):
+    X, y = small
+    model = LogisticRegression().fit(X, 3 * y, trials=4)
+    says_yes = model.predict(X) == 1
+    assert_allclose(
+        model.score(X, 3 * y, trials=4), np.where(says_yes, 3 * y, 4 - 3 * y).mean() / 4
+    )
+    for bad, message in [(3 * y, "trials"), (y.astype(str), "labels like"), (y / 2, "continuous")]:
+        with pytest.raises(ValueError, match=message):
+            model.score(X, bad)
+
+
+def test_coefficients_set_by_hand():
+    model = LogisticRegression()
+    model.coef_, model.intercept_, model.classes_ = [[2.0]], [-1.0], ["no", "yes"]
+    assert model.predict([[0], [1]]).tolist() == ["no", "yes"]

@@ -50,7 +50,7 @@ def test_the_default_grid_starts_where_the_first_coefficient_enters(classes, set
 @pytest.mark.parametrize("l1_ratio", [0, 1])
 def test_the_default_grid_spans_an_unscaled_table(l1_ratio):
     X, y = table(2000)
-    X = X * np.geomspace(1e-2, 1e5, 8)
+    X = X * np.geomspace(1e-3, 1e5, 8)
     path = logistic_path(X, y, Cs=20, l1_ratio=l1_ratio)
     losses = [
         Objective(X, y, np.inf).value(*model)

@@ -77,9 +77,7 @@ def test_metadata_routing():
         assert_allclose(ours.best_estimator_.coef_, theirs.best_estimator_.coef_, atol=1e-5)
         assert_allclose(ours.best_score_, theirs.best_score_)
 
-        inner = LogisticRegressionCV(Cs=2, cv=GroupKFold(3)).set_fit_request(
-            groups=True, offset=True
-        )
+        inner = LogisticRegressionCV(Cs=2, cv=GroupKFold(3)).set_fit_request(offset=True)
         pipeline = make_pipeline(StandardScaler(), inner.set_predict_proba_request(offset=True))
         pipeline.fit(X, y, groups=np.arange(200) // 10, offset=weights)
         assert_allclose(pipeline.predict_proba(X, offset=weights)[:, 1].mean(), y.mean(), atol=1e-3)

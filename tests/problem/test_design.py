@@ -164,6 +164,8 @@ def test_a_frame_names_the_column(library, cell, message):
         (np.zeros((0, 3)), "no rows"),
         (np.zeros((2, 0)), "no columns"),
         (np.zeros(2), "2D"),
+        (["spam", "ham"], "vectoriser"),
+        (pl.LazyFrame({"a": [1, 2]}), "Collect"),
         (np.ones((2, 1), complex), "Complex"),
         (np.ma.masked_equal([[1.0], [2.0]], 2), "NaN in row 1"),
         (pd.DataFrame({"day": pd.date_range("2020", periods=2)}), r"dates.*day"),
@@ -187,3 +189,10 @@ def test_columns_at_predict_must_be_those_at_fit():
     with pytest.warns(UserWarning, match="fitted with feature names"):
         model.predict(X)
     assert not hasattr(model.fit(X, Y), "feature_names_in_")
+
+
+@pytest.mark.parametrize("names", [["a", "b", "c", 0, 1], [5, 6, 7, 8, 9], range(5)], ids=str)
+def test_columns_are_checked_even_if_their_names_are_numbers(names):
+    frame = pd.DataFrame(X, columns=names)
+    with pytest.raises(ValueError, match="same order"):
+        LogisticRegression().fit(frame, Y).predict(frame.iloc[:, ::-1])

@@ -72,6 +72,8 @@ def test_several_labels(store, class_weight):
     ("arguments", "message"),
     [
         ({"y": np.zeros(60)}, "only one class"),
+        ({"y": np.ma.array(Y, mask=np.arange(60) == 7)}, "missing label in row 7"),
+        ({"y": [["a"], ["a", "b"]] * 30}, "matrix of 0 and 1"),
         ({"y": Y[1:]}, "X has 60 rows, but y has 59"),
         ({"y": with_value(Y, np.nan)}, "NaN in row 7"),
         ({"y": with_value(Y, np.inf)}, "infinity in row 7"),
@@ -111,6 +113,7 @@ def test_bad_arguments(arguments, message):
         ({"penalty_factor": [1, -1, 1]}, "negative.*column 1"),
         ({"bounds": (1, [2, 2, 0])}, "lower is above upper.*column 2"),
         ({"bounds": (np.nan, 1)}, "NaN"),
+        ({"penalty_factor": {"z": 0}}, "no columns called"),
         ({"bounds": 3}, "pair"),
         ({"threshold": 0.3}, "two classes"),
         *[({name: value}, name) for name, value in [
@@ -124,3 +127,14 @@ def test_bad_arguments(arguments, message):
 def test_bad_parameters(parameters, message):
     with pytest.raises(ValueError, match=message):
         LogisticRegression(**parameters).fit(X3, Y3)
+
+
+@pytest.mark.parametrize("container", [dict, pd.Series])
+def test_factors_and_bounds_by_column_name(container):
+    by_name = LogisticRegression(
+        penalty_factor=container({"c": 0, "a": 9}), bounds=(container({"b": 0.5}), None)
+    )
+    in_order = LogisticRegression(penalty_factor=[9, 1, 0], bounds=([None, 0.5, None], None))
+    assert_array_equal(
+        by_name.fit(pd.DataFrame(X, columns=list("abc")), Y).coef_, in_order.fit(X, Y).coef_
+    )

@@ -202,3 +202,27 @@ def test_weights_are_copies_of_rows(data, store, solver, l1_ratio):
     copied = LogisticRegression(**settings).fit(X.repeat(weights, axis=0), y.repeat(weights))
     assert_allclose(weighted.coef_, copied.coef_, atol=3e-5)
     assert_allclose(weighted.objective_, copied.objective_, rtol=1e-10)
+
+
+@storages
+@pytest.mark.parametrize("C", [1, np.inf])
+@pytest.mark.parametrize("fill", [99999999, 1e12, 1e16, 1e20, 9.97e36])
+@pytest.mark.parametrize("filled", [10, 280])
+def test_a_fill_value_in_two_columns_gives_no_false_certificate(small, store, C, fill, filled):
+    X, y = small[0].copy(), small[1]
+    X[:filled, :2] = fill
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        model = LogisticRegression(C=C).fit(store(X), y)
+    # Opposite coefficients cancel the fill. Rounding them keeps that exact in the oracle too.
+    rival = LogisticRegression(C=C / 2).fit(np.c_[X[:, 0] - X[:, 1], X[:, 2]], y)
+    w = np.exp2(np.round(np.log2(rival.coef_[0, 0])))
+    value = objective_of(model, X[:, :2], y).value(np.array([[w, -w]]), rival.intercept_)
+    assert model.objective_ * (1 - model.gap_) <= value
+    assert fill > 1e9 or model.objective_ <= value
+
+
+def test_a_wide_softmax_over_nine_orders_of_magnitude():
+    X = np.random.default_rng(1).standard_normal((100, 300))
+    X *= 10.0 ** np.random.default_rng(2).integers(-3, 6, 300)
+    assert LogisticRegression().fit(X, np.arange(100) % 3).converged_

@@ -1,0 +1,96 @@
+#!/usr/bin/env python3
+"""Time what is not a single fit, beside its nearest peer: operations.py [NAME ...]."""
+
+import statistics
+import subprocess
+import sys
+import timeit
+import warnings
+from functools import partial
+
+import numpy as np
+from scipy.special import expit
+from sklearn import linear_model
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.preprocessing import MultiLabelBinarizer
+from workloads import corpus, imdb
+
+import fastlogit
+
+
+def compare(name, ours, theirs, rounds=9, calls=1):
+    """Take turns, so that both meet the same noise, and print the medians."""
+    laps = [[timeit.timeit(f, number=calls) / calls for f in (ours, theirs)] for _ in range(rounds)]
+    mine, other = map(statistics.median, zip(*laps, strict=True))
+    print(f"{name:44} {mine:10.6f} s {other:10.6f} s {other / mine:6.2f}x", flush=True)
+
+
+def predicting():
+    X, y = imdb()
+    models = [
+        kind().fit(X, y) for kind in (fastlogit.LogisticRegression, linear_model.LogisticRegression)
+    ]
+    compare("predict_proba, one row", *(partial(m.predict_proba, X[:1]) for m in models), calls=500)
+    compare("predict_proba, all rows", *(partial(m.predict_proba, X) for m in models), calls=10)
+    z = np.random.default_rng(0).normal(0, 5, 100_000)
+    compare("sigmoid / expit", partial(fastlogit.sigmoid, z), partial(expit, z), calls=100)
+
+
+def importing():
+    program = (
+        "import time, numpy, scipy.sparse; start = time.perf_counter(); import fastlogit;"
+        "print(time.perf_counter() - start)"
+    )
+    laps = [float(subprocess.check_output([sys.executable, "-c", program])) for _ in range(9)]
+    print(f"{'import':44} {statistics.median(laps):10.6f} s")
+
+
+def scaling():
+    X, y = imdb()
+    fit = fastlogit.LogisticRegression().fit
+    compare("a tenth of the rows / all", partial(fit, X[::10], y[::10]), partial(fit, X, y))
+
+
+def cross_validation():
+    X, y = imdb()
+    Cs = np.geomspace(0.01, 100, 10)
+    ours = fastlogit.LogisticRegressionCV(Cs=Cs)
+    theirs = linear_model.LogisticRegressionCV(Cs=Cs, solver="newton-cg", tol=1e-5, n_jobs=2)
+    compare("5 folds by 10 Cs", partial(ours.fit, X, y), partial(theirs.fit, X, y), rounds=1)
+    print(f"  largest gap {ours.gaps_.max():.1e}")
+
+
+def path():
+    X, y = imdb()
+    run = partial(fastlogit.logistic_path, X, y, l1_ratio=1)
+    hardest = fastlogit.LogisticRegression(C=run().Cs[-1], l1_ratio=1)
+    compare(
+        f"cold lasso at C={hardest.C:.2g} / its path", partial(hardest.fit, X, y), run, rounds=2
+    )
+
+
+def labels():
+    texts, topics = corpus("reuters")
+    X, Y = TfidfVectorizer().fit_transform(texts), MultiLabelBinarizer().fit_transform(topics)
+    X.sort_indices()
+    ours = fastlogit.LogisticRegression()
+    optimum = fastlogit.LogisticRegression(tol=1e-10).fit(X, Y).objective_
+    for solver, tol in [("lbfgs", 1e-6), ("lbfgs", 3e-7), ("newton-cg", 3e-6), ("newton-cg", 1e-6)]:
+        theirs = OneVsRestClassifier(
+            linear_model.LogisticRegression(solver=solver, tol=tol), n_jobs=2
+        )
+        compare(
+            f"90 labels, {solver} at {tol:g}", partial(ours.fit, X, Y), partial(theirs.fit, X, Y), 3
+        )
+        coef = np.vstack([model.coef_ for model in theirs.estimators_])
+        scores = X @ coef.T + np.hstack([model.intercept_ for model in theirs.estimators_])
+        objective = np.logaddexp(0, (1 - 2 * Y) * scores).sum() + (coef**2).sum() / 2
+        print(f"  their gap {objective / optimum - 1:.1e}")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", FutureWarning)
+    for operation in (predicting, importing, scaling, cross_validation, path, labels):
+        if operation.__name__ in sys.argv or len(sys.argv) == 1:
+            operation()

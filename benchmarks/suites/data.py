@@ -1,0 +1,41 @@
+"""Seeded inputs, built in slices so that making them does not set the peak memory."""
+
+import numpy as np
+import scipy.sparse as sp
+
+SLICE = 2000
+
+
+def text(n=40_000, d=100_000, classes=2, length=60):
+    """Rows of words whose frequencies follow Zipf's law, weighted by rarity."""
+    rng = np.random.default_rng(0)
+    indices, values = np.empty((n, length), np.int32), np.empty((n, length))
+    for first in range(0, n, SLICE):
+        rows = slice(first, first + SLICE)
+        ranks = np.sort(d ** rng.random(indices[rows].shape) - 1).astype(np.int32)
+        indices[rows] = ranks + np.arange(length)  # no word twice in a row
+        rarity = np.log(2 + ranks)
+        values[rows] = rarity / np.linalg.norm(rarity, axis=1, keepdims=True)
+    indptr = np.arange(0, n * length + 1, length, dtype=np.int32)
+    X = sp.csr_array((values.ravel(), indices.ravel(), indptr), (n, d + length))
+    return X, _labels(X, classes, rng)
+
+
+def table(n=100_000, d=50, classes=2):
+    """Correlated columns of very different sizes."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n, d))
+    X += rng.standard_normal((n, 1))
+    y = _labels(X, classes, rng)
+    X *= np.geomspace(0.1, 1000, d)
+    return X, y
+
+
+def _labels(X, classes, rng):
+    truth = rng.standard_normal((X.shape[1], classes)) * (rng.random((X.shape[1], 1)) < 0.3)
+    scores = X @ truth
+    scores = 3 * (scores - scores.mean(axis=0)) / scores.std(axis=0)
+    return (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
+
+
+INPUTS = {"text": text, "table": table, "tiny": lambda **given: table(500, 20, **given)}

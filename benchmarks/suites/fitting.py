@@ -1,0 +1,56 @@
+from fastlogit import LogisticRegression, LogisticRegressionCV, logistic_path
+
+from .data import INPUTS, text
+
+KINDS = {"binary": (2, "multinomial"), "softmax": (10, "multinomial"), "ovr": (10, "ovr")}
+
+
+class Fit:
+    params = (list(INPUTS), list(KINDS), [0, 0.5, 1])
+    param_names = ("input", "kind", "l1_ratio")
+
+    def setup(self, name, kind, l1_ratio):
+        classes, multi_class = KINDS[kind]
+        self.data = INPUTS[name](classes=classes)
+        self.model = LogisticRegression(l1_ratio=l1_ratio, multi_class=multi_class)
+
+    def time_fit(self, *_):
+        self.model.fit(*self.data)
+
+    peakmem_fit = time_fit
+
+    def track_iterations(self, *_):
+        return int(self.model.fit(*self.data).n_iter_.max())
+
+
+class Rows:
+    """How a fit grows with the number of rows."""
+
+    params = ([10_000, 100_000, 1_000_000],)
+    param_names = ("rows",)
+
+    def setup(self, n):
+        self.data = text(n)
+
+    def time_fit(self, _):
+        LogisticRegression().fit(*self.data)
+
+    peakmem_fit = time_fit
+
+
+class Grids:
+    params = (["text", "table"], [0, 1])
+    param_names = ("input", "l1_ratio")
+    timeout = 300
+
+    def setup(self, name, _):
+        self.data = INPUTS[name](n=10_000)
+
+    def time_path(self, _, l1_ratio):
+        logistic_path(*self.data, Cs=20, l1_ratio=l1_ratio)
+
+    def time_cross_validation(self, _, l1_ratio):
+        LogisticRegressionCV(Cs=5, l1_ratios=[l1_ratio]).fit(*self.data)
+
+    peakmem_path = time_path
+    peakmem_cross_validation = time_cross_validation
