@@ -28,6 +28,7 @@ def binary_epoch(
     steps: NDArray[Any],
     limits: NDArray[Any] | None,
     bounded: bool,
+    timidity: float,
     start: int,
     stop: int,
 ) -> tuple[float, float]: ...
@@ -41,6 +42,7 @@ def vector_epoch(
     steps: NDArray[Any],
     limits: NDArray[Any] | None,
     bounded: bool,
+    timidity: float,
     start: int,
     stop: int,
 ) -> tuple[float, float]: ...

@@ -85,11 +85,12 @@ cdef inline void look_ahead(
 def binary_epoch(
     Examples examples, const int64_t[::1] order, double[:, ::1] duals, float[::1] urgency,
     real[:, :] weights, const real[:] steps, const real[:, ::1] limits, bint bounded,
-    Py_ssize_t start, Py_ssize_t stop,
+    double timidity, Py_ssize_t start, Py_ssize_t stop,
 ):
     """Update the duals of rows order[start:stop], their urgency, and this replica's weights.
 
-    `limits`, None for a plain L2 penalty, is described in scoring.pxd. Returns two sums over those
+    `limits`, None for a plain L2 penalty, is described in scoring.pxd. A row's stiffness is taken
+    times `timidity`; any value above one half still improves the dual. Returns two sums over those
     rows: how far each dual was from agreeing with its score, in units of the objective, and the
     cost times p (1 - p).
     """
@@ -129,14 +130,14 @@ def binary_epoch(
                 if examples.has_offsets:
                     y += examples.offsets[order[start + i], 0]
                 scores[i] = sign[i] * y
-                new[i] = solve_row(logits[i], old[i], scores[i], costs[i] * q)
+                new[i] = solve_row(logits[i], old[i], scores[i], q * (costs[i] * timidity))
                 y = costs[i] * sign[i] * (old[i] - new[i])
                 row_axpy(block, i, <real> y, &weights[0, 0], stride)
             for i in range(rows):
                 old[i] = 0.5 * costs[i] * (logits[i] - scores[i]) * (old[i] - sigmoid(scores[i]))
                 costs[i] *= new[i] * (1 - new[i])
-            disagreement += add_up(old, rows)
-            curvature += add_up(costs, rows)
+            disagreement += add_up(&old[0], rows)
+            curvature += add_up(&costs[0], rows)
             # Next time a row will disagree by about what it did, plus its share of the drift.
             drift = disagreement / (curvature + 1e-300)
             for i in range(rows):
@@ -150,7 +151,7 @@ def binary_epoch(
 def vector_epoch(
     bint independent, Examples examples, const int64_t[::1] order, double[:, ::1] duals,
     float[::1] urgency, real[:, :] weights, const real[:] steps, const real[:, ::1] limits,
-    bint bounded, Py_ssize_t start, Py_ssize_t stop,
+    bint bounded, double timidity, Py_ssize_t start, Py_ssize_t stop,
 ):
     """`binary_epoch` for a softmax, or for up to LABELS_AT_ONCE `independent` two-class models.
 
@@ -190,7 +191,7 @@ def vector_epoch(
                     scores[k] = raw_scores[k]
                 if examples.has_offsets:
                     sum_into(scores, scores, &examples.offsets[row, 0], width)
-                q *= cost
+                q *= cost * timidity
                 if independent:
                     own = cost * solve_labels(old, scores, q, width, classes, new, scratch.data)
                     spread = cost * (add_up(new, classes) - dot(new, new, classes))

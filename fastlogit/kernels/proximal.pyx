@@ -15,11 +15,12 @@ from fastlogit.kernels.penalty cimport (
 )
 from fastlogit.kernels.scalar cimport from_bits, to_bits
 from fastlogit.kernels.simd cimport real
-from fastlogit.kernels.vectors cimport dot
+from fastlogit.kernels.vectors cimport add_up
 
 cdef enum:
     LEVELS = 4096  # a float64's exponent and first bit
     LEVEL_SHIFT = 51
+    RUN = 256
 
 
 def group_columns(const double[::1] squares):
@@ -106,15 +107,17 @@ cdef inline bint balanced(real kappa, real strength) noexcept nogil:
 
 
 cdef inline void merge(
-    real* u, Py_ssize_t apart, Py_ssize_t count, Py_ssize_t width, real* out
+    const real* first, Py_ssize_t stride, Py_ssize_t apart, Py_ssize_t count, Py_ssize_t n,
+    real* out,
 ) noexcept nogil:
+    """The mean of `count` replicas, `apart` from each other, in n places `stride` apart."""
     cdef Py_ssize_t r, k
     cdef real share = <real> 1 / count
-    for k in range(width):
-        out[k] = share * u[k]
+    for k in range(n):
+        out[k] = share * first[k * stride]
     for r in range(1, count):
-        for k in range(width):
-            out[k] += share * u[r * apart + k]
+        for k in range(n):
+            out[k] += share * first[r * apart + k * stride]
 
 
 cdef struct Move:
@@ -130,24 +133,30 @@ cdef struct Motion:
 
 
 cdef inline void advance_smooth(
-    real* u, Py_ssize_t width, real* centre, real* average, real l2, real old_kappa, real kappa,
-    Move move, Gap* gap, Motion* motion,
+    real* u, Py_ssize_t n, real* centre, real* average, const real* l2, const real* old_kappa,
+    const real* kappa, bint vary, Move move, real* terms, Gap* gap, Motion* motion,
 ) noexcept nogil:
-    """Move one column with an L2 penalty alone, whose u are its weights; u has room for three."""
+    """Move n weights, u, that have an L2 penalty alone; their strengths `vary`, or are shared.
+
+    `terms` is room for 2 n numbers. Only the steady pace drives these, so the centre never stays.
+    """
     cdef Py_ssize_t k
-    cdef real w, away, moved, ahead, step = <real> 1 / (l2 + kappa), momentum = <real> move.momentum
-    for k in range(width):
-        w = u[k]
-        away, moved = w - centre[k], w - average[k]
-        ahead = -away if move.stay else momentum * moved
-        centre[k], average[k] = w + ahead, average[k] if move.stay else w
-        u[k] = w + step * (old_kappa * away + kappa * ahead)
-        u[width + k], u[2 * width + k] = away, moved
-    away = old_kappa * (u[1] * u[1] if width == 1 else <real> dot(u + width, u + width, width))
-    moved = old_kappa * (u[1] * u[2] if width == 1 else <real> dot(u + width, u + 2 * width, width))
-    motion.travel += away
-    motion.heading += moved
-    gap.terms += <real> 0.5 * away * (<real> 1 if balanced(old_kappa, l2) else old_kappa / l2)
+    cdef real momentum = <real> move.momentum, strength, before, after, away, ahead
+    cdef real* costs = terms + n
+    for k in range(n):
+        terms[k] = u[k] - centre[k]
+    for k in range(n):
+        centre[k], average[k] = u[k] + momentum * (u[k] - average[k]), u[k]
+    for k in range(n):
+        strength, before, after = l2[k * vary], old_kappa[k * vary], kappa[k * vary]
+        away, ahead = terms[k], centre[k] - u[k]
+        u[k] += (before * away + after * ahead) / (strength + after)
+        terms[k] = before * away * away
+    for k in range(n):
+        strength, before = l2[k * vary], old_kappa[k * vary]
+        costs[k] = terms[k] * (before / (before if balanced(before, strength) else strength))
+    motion.travel += add_up(terms, n)
+    gap.terms += 0.5 * add_up(costs, n)
 
 
 cdef inline void advance(
@@ -180,32 +189,32 @@ cdef inline void advance(
         u[k] = <real> (step * (kappa * centre[k] - u[k]))
 
 
-cdef inline void recentre_columns(
-    real[:, :, :] replicas, real[:, :] steps, real[:, ::1] centre, real[:, ::1] average,
-    Penalty penalty, const uint16_t[::1] levels, const real[:, ::1] kappas,
-    const real[:, ::1] old_kappas, Move move, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t width,
-    real* u, Gap* gap, Motion* motion,
+cdef inline void recentre_run(
+    real* first, Py_ssize_t apart, Py_ssize_t count, real* centre, real* average, const double* l2,
+    const uint16_t* levels, const real[:, ::1] kappas, const real[:, ::1] old_kappas, Py_ssize_t n,
+    Move move, Gap* gap, Motion* motion,
 ) noexcept nogil:
-    cdef Py_ssize_t j, k, r, count = replicas.shape[0], apart = replicas.strides[0] // sizeof(real)
-    cdef real l2, old_kappa, kappa
-    for j in range(start, stop):
-        l2 = <real> penalty.l2[j]
-        old_kappa = kappa_of(penalty, j, levels, old_kappas)
-        kappa = kappa_of(penalty, j, levels, kappas)
-        merge(&replicas[0, j, 0], apart, count, width, u)
-        if penalty.smooth:
-            advance_smooth(
-                u, width, &centre[j, 0], &average[j, 0], l2, old_kappa, kappa, move, gap, motion
-            )
-        else:
-            advance(
-                column_of(penalty, j), u, width, &centre[j, 0], &average[j, 0], old_kappa, kappa,
-                move, gap, motion,
-            )
-        for r in range(count):
-            for k in range(width):
-                (&replicas[r, j, 0])[k] = u[k]
-            steps[r, j] = count * (<real> 1 / (l2 + kappa))
+    """Slots of one weight and its step, under a smooth penalty: a run of them fills registers."""
+    cdef real u[RUN]
+    cdef real strength[RUN]
+    cdef real before[RUN]
+    cdef real after[RUN]
+    cdef real terms[2 * RUN]
+    cdef Py_ssize_t k, r
+    for k in range(n):
+        before[k], after[k] = old_kappas[l2[k] == 0, levels[k]], kappas[l2[k] == 0, levels[k]]
+    for k in range(n):
+        strength[k] = <real> l2[k]
+    merge(first, 2, apart, count, n, &u[0])
+    advance_smooth(
+        &u[0], n, centre, average, &strength[0], &before[0], &after[0], True, move, &terms[0], gap,
+        motion,
+    )
+    for k in range(n):
+        after[k] = count / (strength[k] + after[k])
+    for r in range(count):
+        for k in range(n):
+            first[r * apart + 2 * k], first[r * apart + 2 * k + 1] = u[k], after[k]
 
 
 def recentre(
@@ -218,21 +227,42 @@ def recentre(
 
     Returns the columns' Gap and their Motion about the old centre.
     """
-    cdef Py_ssize_t width = replicas.shape[2]
+    cdef Py_ssize_t j = start, k, r, n, count = replicas.shape[0], width = replicas.shape[2]
+    cdef Py_ssize_t apart = replicas.strides[0] // sizeof(real)
     cdef Scratch scratch = Scratch(3 * width)
-    cdef real in_registers[3]
+    cdef real* u = <real*> scratch.data
+    cdef real* first
+    cdef real l2, old_kappa, kappa
     cdef Move move = Move(momentum, stay, outward)
     cdef Gap gap = Gap(0, 0, 0, 0)
     cdef Motion motion = Motion(0, 0, 0)
+    cdef bint slots = width == 1 and penalty.smooth and replicas.strides[1] == 2 * sizeof(real)
     with nogil:
-        if width == 1 and penalty.smooth:  # constants here, so the loops over the scores vanish
-            recentre_columns(
-                replicas, steps, centre, average, penalty, levels, kappas, old_kappas, move, start,
-                stop, 1, &in_registers[0], &gap, &motion,
+        while slots and j < stop:  # sparse rows, where columns are many
+            n, first = min(stop - j, <Py_ssize_t> RUN), &replicas[0, j, 0]
+            recentre_run(
+                first, apart, count, &centre[j, 0], &average[j, 0], &penalty.l2[j], &levels[j],
+                kappas, old_kappas, n, move, &gap, &motion,
             )
-        else:
-            recentre_columns(
-                replicas, steps, centre, average, penalty, levels, kappas, old_kappas, move, start,
-                stop, width, <real*> scratch.data, &gap, &motion,
-            )
+            j += n
+        for j in range(j, stop):
+            l2 = <real> penalty.l2[j]
+            old_kappa = kappa_of(penalty, j, levels, old_kappas)
+            kappa = kappa_of(penalty, j, levels, kappas)
+            merge(&replicas[0, j, 0], 1, apart, count, width, u)
+            if penalty.smooth:
+                advance_smooth(
+                    u, width, &centre[j, 0], &average[j, 0], &l2, &old_kappa, &kappa, False, move,
+                    u + width, &gap, &motion,
+                )
+            else:
+                advance(
+                    column_of(penalty, j), u, width, &centre[j, 0], &average[j, 0], old_kappa,
+                    kappa, move, &gap, &motion,
+                )
+            for r in range(count):
+                first = &replicas[r, j, 0]
+                for k in range(width):
+                    first[k] = u[k]
+                steps[r, j] = count / (l2 + kappa)
     return gap, motion

@@ -23,7 +23,7 @@ cdef inline double dot(const real* a, const real* b, Py_ssize_t n) noexcept nogi
     return total(add(even, odd, a), a)
 
 
-cdef inline double add_up(const double* a, Py_ssize_t n) noexcept nogil:
+cdef inline double add_up(const real* a, Py_ssize_t n) noexcept nogil:
     cdef int step = lanes(a)
     cdef vec running = zeros()
     cdef Py_ssize_t k = 0

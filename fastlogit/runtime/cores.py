@@ -1,5 +1,7 @@
-"""How many threads this process may use."""
+"""How many threads this process may use, and where they run."""
 
+import contextlib
+import ctypes
 import math
 import os
 import sys
@@ -59,3 +61,20 @@ def _read(path: Path) -> str:
         return path.read_text()
     except OSError:
         return ""
+
+
+def keep_off_this_core(thread_id: int) -> None:
+    """Stop a thread from running where the calling one is.
+
+    Linux wakes a thread on its waker's core when their bursts are short, so the two take turns
+    while another core idles.
+    """
+    if sys.platform == "linux":
+        others = os.sched_getaffinity(0) - {_libc().sched_getcpu()}
+        with contextlib.suppress(OSError):  # no other core, or a sandbox that forbids this
+            os.sched_setaffinity(thread_id, others)
+
+
+@cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.PyDLL(None)

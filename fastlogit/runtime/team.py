@@ -8,7 +8,7 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Any, Self, TypeVar
 
-from fastlogit.runtime.cores import thread_count
+from fastlogit.runtime.cores import keep_off_this_core, thread_count
 
 T = TypeVar("T")
 
@@ -81,6 +81,7 @@ class Team:
         while len(self._workers) < parts - 1:
             self._workers.append(Worker())
             self._workers[-1].start()
+            keep_off_this_core(self._workers[-1].native_id or 0)
         helpers = self._workers[: parts - 1]
         for part, worker in enumerate(helpers, 1):
             worker.tasks.put((task, part))

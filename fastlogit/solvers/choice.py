@@ -21,6 +21,7 @@ SOLVERS = ("auto", "dual", "newton", "newton-cholesky", "newton-cg")
 
 # What each method usually needs, from which their costs are compared.
 NEWTON_STEPS, WARM_NEWTON_STEPS = 6, 4
+FINISHING_STEPS = 2
 DUAL_EPOCHS = 16
 L1_EPOCHS = 60  # its certificate needs twice the digits
 DIAGONAL_PASSES, BLOCK_PASSES = 600, 80  # of conjugate gradients, by preconditioner
@@ -68,10 +69,10 @@ class Costs:
         self._rows = rows
         self._smooth = penalty.smooth
         self.narrow = math.prod(rows.shape) <= MAX_SIDE
-        self.factorising = math.inf
-        if self.narrow:
-            steps = WARM_NEWTON_STEPS if warm else NEWTON_STEPS
-            self.factorising = steps * (cholesky_work(rows) * gram_share(problem) + rows.work)
+        self.step = (
+            cholesky_work(rows) * gram_share(problem) + rows.work if self.narrow else math.inf
+        )
+        self.factorising = (WARM_NEWTON_STEPS if warm else NEWTON_STEPS) * self.step
         self.epoch = rows.work + ROW_UPDATE * rows.count + STEP_OVERHEAD
         # Only a factorisation reliably reaches the precision that many unpenalised columns need.
         needs_precision = len(penalty.free) > 0 and not can_balance(problem)
@@ -82,6 +83,11 @@ class Costs:
     def iterating(self) -> float:
         passes = BLOCK_PASSES if blocks_pay(self._rows) else DIAGONAL_PASSES
         return passes * (1 if self._smooth else KINK_FACTOR) * (self._rows.work + STEP_OVERHEAD)
+
+    @property
+    def patience(self) -> float:
+        """The epochs in which Newton's method could finish what the dual solver has begun."""
+        return min(min(FINISHING_STEPS * self.step, self.iterating) / self.epoch, MOST_PATIENCE)
 
 
 def _solve_directly(
@@ -100,12 +106,8 @@ def _solve_directly(
             f"{math.prod(problem.rows.shape)}; use solver='auto'."
         )
     if solver == "dual" or (solver == "auto" and costs.dual_first):
-        patience = (
-            math.inf
-            if solver == "dual"
-            else min(costs.factorising, costs.iterating, MOST_PATIENCE * costs.epoch) / costs.epoch
-        )
-        found = solve_dual(problem, start, tol, budget, seed, 0 if rough else patience)
+        patience = 0 if rough else math.inf if solver == "dual" else costs.patience
+        found = solve_dual(problem, start, tol, budget, seed, patience)
         found.solver = "dual"
         if solver == "dual" or rough or found.stop not in (Stop.STALLED, Stop.ROUNDING):
             return found

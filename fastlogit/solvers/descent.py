@@ -26,6 +26,9 @@ from fastlogit.solvers.replicas import Metric, Replicas
 from fastlogit.solvers.solution import Start
 
 MAX_REPLICAS = 8  # more cost as many extra epochs as they save time
+# Replicas take steps small enough for the case that all pull one way. Rows seldom do, so each
+# goes somewhat beyond its own best.
+REPLICA_TIMIDITY = 0.75
 # A row is skipped while its urgency is below this share of the mean.
 URGENCY_SHARE = 0.7
 # Single precision halves the replicas' traffic, and is good to a gap of about this.
@@ -49,12 +52,13 @@ class Descent:
         self._problem = problem
         self._key = seed
         self._moves, self._next_measure = 0, FIRST_MEASURE
-        self._disagreement = self._threshold = 0.0
+        self._disagreement = self._threshold = self._fall = 0.0
         self._urgency = np.zeros(rows.count, np.float32)
         # Averaging a replica costs about as much as two entries for each weight.
         self._parts = min(rows.team.parts(2 * rows.work, 2 * math.prod(rows.shape)), MAX_REPLICAS)
         self._orders = zeros((self._parts, dual.share_size(rows.count, self._parts)), np.int64)
         self._metric = Metric(problem, independent)
+        self._timidity = REPLICA_TIMIDITY if self._parts > 1 else 1.0
         self._pace = (
             CarefulPace(rows.n_scores)
             if problem.penalty.has_l1 and problem.penalty.shape.l1_ratio > 0.99
@@ -100,13 +104,12 @@ class Descent:
             move = self._pace.next_move(disagreement)
             column_gap, motion = self.replicas.recentre(self._pace.stiffness, move)
             self._pace.observe(motion, allowed_gap)
+            # The disagreement was measured before each row's update, so it lags by about an epoch.
+            fall = disagreement / self._disagreement if self._disagreement else 1
+            rate = min(max(fall, math.sqrt(fall * self._fall), 0.03), 0.5)
             if self._moves > 1:
                 self._threshold = URGENCY_SHARE * 2 * disagreement / self._rows.count
-            # The disagreement was measured before each row's update, so it lags by about an epoch.
-            rate = (
-                min(max(disagreement / self._disagreement, 0.17), 0.5) if self._disagreement else 1
-            )
-            self._disagreement, turn = disagreement, -1
+            self._disagreement, self._fall, turn = disagreement, fall, -1
             if not move.stay:
                 return float(rate * disagreement + column_gap.estimate())
 
@@ -115,7 +118,7 @@ class Descent:
         due = dual.choose_rows(
             self._urgency, self._threshold, self._key, turn, part, self._parts, order
         )
-        state = (self.duals, self._urgency, *self.replicas.of(part))
+        state = (self.duals, self._urgency, *self.replicas.of(part), self._timidity)
         epoch: Any = (
             dual.binary_epoch
             if rows.n_scores == 1
