@@ -71,7 +71,7 @@ def certify(
         return max(loss - scale * pairing + rows.negative_entropy(duals, scale), 0) + gap.terms
 
     # An unpenalised column needs a slope of exactly 0, which can only mean 0 to within the rounding
-    # of its sum. For the intercept that is known; for the others it takes a pass, made if it matters.
+    # of its sum. For the intercept that is known; for the others it takes another pass.
     term_sizes = np.full((int(rows.matrix.intercept), rows.n_scores), mass)
     column_gap, reach = measure(term_sizes)
     objective = loss + column_gap.penalty

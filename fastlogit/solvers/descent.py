@@ -28,7 +28,7 @@ from fastlogit.solvers.solution import Start
 MAX_REPLICAS = 8  # more cost as many extra epochs as they save time
 # Replicas take steps small enough for the case that all pull one way. Rows seldom do, so each
 # goes somewhat beyond its own best.
-REPLICA_TIMIDITY = 0.75
+REPLICA_TIMIDITY = 0.72
 # A row is skipped while its urgency is below this share of the mean.
 URGENCY_SHARE = 0.7
 # Single precision halves the replicas' traffic, and is good to a gap of about this.
@@ -108,7 +108,9 @@ class Descent:
             fall = disagreement / self._disagreement if self._disagreement else 1
             rate = min(max(fall, math.sqrt(fall * self._fall), 0.03), 0.5)
             if self._moves > 1:
-                self._threshold = URGENCY_SHARE * 2 * disagreement / self._rows.count
+                # Slow progress is the work of a few rows, and the others can wait longer.
+                share = URGENCY_SHARE * max(6 * rate - 0.2, 1)
+                self._threshold = share * 2 * disagreement / self._rows.count
             self._disagreement, self._fall, turn = disagreement, fall, -1
             if not move.stay:
                 return float(rate * disagreement + column_gap.estimate())

@@ -17,8 +17,8 @@ from fastlogit.solvers.certificate import balance, certify
 from fastlogit.solvers.cholesky import Cholesky, cholesky_work
 from fastlogit.solvers.conjugate import Model
 from fastlogit.solvers.coordinate import minimise_model
-from fastlogit.solvers.search import Point, evaluate, line_search, slope_toward
 from fastlogit.solvers.directions import separates
+from fastlogit.solvers.search import Point, evaluate, line_search, slope_toward
 from fastlogit.solvers.solution import Budget, Solution, Start, Stop
 
 THINNING = 8  # a sample has one row in this many

@@ -64,7 +64,7 @@ class CarefulPace:
         self.stiffness = 0.2 * math.sqrt(n_scores)
         self._epochs = self._moves = self._stays = self._outward = 0
         self._disagreement, self._travel = 0.0, math.inf
-        self._finish_from = 0.5  # the share of the allowed gap at which to turn outward
+        self._finish_from = 1.0  # the share of the allowed gap at which to turn outward
 
     def next_move(self, disagreement: float) -> Move:
         self._epochs += 1
