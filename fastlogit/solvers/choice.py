@@ -26,7 +26,7 @@ DUAL_EPOCHS = 16
 L1_EPOCHS = 60  # its certificate needs twice the digits
 DIAGONAL_PASSES, BLOCK_PASSES = 600, 80  # of conjugate gradients, by preconditioner
 KINK_FACTOR = 30  # how much L1 or bounds can slow those, on a problem that stalls the dual solver
-MOST_PATIENCE = 1500  # epochs
+MOST_PATIENCE = 4000  # epochs
 STEP_OVERHEAD = 100_000  # the driver's work for each epoch or pass,
 ROW_UPDATE = 30  # and an epoch's for each row, beyond a pass
 

@@ -41,7 +41,7 @@ def solve_path(
         found = solve(problem, settings.solver, start, settings.tol, budget, settings.seed)
         yield found, found.objective * problem.scale, budget.used
         if k + 1 < len(Cs):
-            start = Start(found.weights, slopes=found.slopes)
+            start = Start(found.weights)
             if earlier is not None and found.stop is Stop.CONVERGED:
                 start.weights = _extrapolate(problem, earlier, found.weights, Cs[k - 1 : k + 2])
             earlier = found.weights
