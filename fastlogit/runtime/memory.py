@@ -1,19 +1,24 @@
-"""Work arrays on huge pages.
+"""Work arrays on huge pages, a few of which are kept for the next call.
 
-A fresh 4 KB page costs a fault, several microseconds in a virtual machine, and a fit that lasts
-tens of milliseconds touches thousands. NumPy asks for huge pages only from 4 MB up.
+A fresh page costs a fault, and in a virtual machine often one in the host too. That can be half
+of a fit that lasts tens of milliseconds. NumPy asks for huge pages only from 4 MB up.
 """
 
 import contextlib
 import math
 import mmap
+import weakref
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 HUGE_PAGE = 2 << 20
-SMALLEST = 300_000  # bytes; below this, clearing a huge page costs more than the faults it saves
+SMALLEST = 300_000  # bytes; below this, a huge page costs more than the faults it saves
+LARGEST_KEPT, MOST_KEPT = 16 << 20, 48 << 20
+
+# Oldest first. Threads only append and remove, each of which is atomic.
+_spare: list[mmap.mmap] = []
 
 
 def zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> NDArray[Any]:
@@ -22,10 +27,36 @@ def zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float64) -> NDArray[Any]
         return np.zeros(shape, dtype)
     # A whole number of huge pages is mapped at a huge page's boundary.
     size = -(-count * np.dtype(dtype).itemsize // HUGE_PAGE) * HUGE_PAGE
+    used = _take_spare(size)
+    pages = _map(size) if used is None else used
+    flat = np.frombuffer(pages, dtype, count)  # every view of the result keeps this alive
+    if used is not None:
+        flat.fill(0)
+    if size <= LARGEST_KEPT:
+        weakref.finalize(flat, _keep, pages).atexit = False
+    return flat.reshape(shape)
+
+
+def _map(size: int) -> mmap.mmap:
     try:
         pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
     except (OSError, OverflowError):
         raise MemoryError(f"Unable to allocate {size / 1e9:.1f} GB for a work array.") from None
     with contextlib.suppress(OSError):  # a kernel built without huge pages
         pages.madvise(mmap.MADV_HUGEPAGE)
-    return np.frombuffer(pages, dtype, count).reshape(shape)
+    return pages
+
+
+def _take_spare(size: int) -> mmap.mmap | None:
+    for pages in _spare[::-1]:
+        if len(pages) == size:
+            with contextlib.suppress(ValueError):  # another thread was quicker
+                _spare.remove(pages)
+                return pages
+    return None
+
+
+def _keep(pages: mmap.mmap) -> None:
+    _spare.append(pages)
+    while sum(map(len, _spare[:])) > MOST_KEPT:
+        del _spare[:1]
