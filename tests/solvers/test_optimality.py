@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
+from scipy.special import rel_entr
 from sklearn import linear_model
 
 from fastlogit import LogisticRegression
@@ -143,7 +144,9 @@ def test_a_thousand_classes():
         model.objective_, objective_of(model, X, y).value(model.coef_, model.intercept_)
     )
     assert_allclose(model.coef_.sum(axis=0), 0, atol=1e-10)
-    assert_allclose(model.predict_proba(X).sum(axis=0), np.bincount(y), atol=0.05)
+    # Rescaling each class's odds toward its count gains at least this, which the gap must cover.
+    gain = rel_entr(np.bincount(y), model.predict_proba(X).sum(axis=0)).sum()
+    assert gain <= model.gap_ * model.objective_
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
