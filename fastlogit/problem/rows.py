@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from fastlogit.kernels.rows import gram, passes
+from fastlogit.kernels.rows import gram, passes, sums
 from fastlogit.kernels.rows.matrix import Examples, Matrix
 from fastlogit.problem.passes import (
     gram_work,
@@ -163,14 +163,14 @@ class LocalRows(Rows):
         return np.median(self.offsets, axis=0)
 
     def class_totals(self) -> Floats:
-        return passes.class_totals(self.examples)
+        return sums.class_totals(self.examples)
 
     def scores(self, weights: Floats, absolute: bool = False) -> Floats:
         return multiply(self.matrix, np.abs(weights) if absolute else weights, self.team, absolute)
 
     def variances(self, residuals: Floats) -> Floats:
         out = np.empty(self.count)
-        self._each_row(partial(passes.variances, self.examples, residuals, out))
+        self._each_row(partial(sums.variances, self.examples, residuals, out))
         return out
 
     def sandwich(self, diagonal: Floats) -> Floats:
@@ -182,15 +182,15 @@ class LocalRows(Rows):
 
     def loss_and_gradient(self, weights: Floats) -> tuple[Any, Floats, Floats]:
         residuals = empty(self.targets.shape)
-        gradient, sums = self._sum(self._losses, self._table(weights), residuals, False)
-        return sum([share[0] for share in sums]), gradient, residuals
+        gradient, totals = self._sum(self._losses, self._table(weights), residuals, False)
+        return sum([share[0] for share in totals]), gradient, residuals
 
     def gradient(self, duals: Floats, absolute: bool = False) -> Floats:
         return self._sum(passes.transposed_product, duals, absolute)[0]
 
     def duality_sums(self, weights: Floats, duals: Floats) -> tuple[Floats, Any, Any, Any]:
-        gradient, sums = self._sum(self._losses, self._table(weights), duals, True)
-        loss, pairing, mass = map(sum, zip(*sums, strict=True))
+        gradient, totals = self._sum(self._losses, self._table(weights), duals, True)
+        loss, pairing, mass = map(sum, zip(*totals, strict=True))
         return gradient, loss, pairing, mass
 
     def hessian_product(self, residuals: Floats, direction: Floats) -> Floats:
@@ -221,16 +221,16 @@ class LocalRows(Rows):
         return duals, any(halved), any(clipped)
 
     def intercept_sums(self, duals: Floats) -> Floats:
-        first, *others = self._each_row(partial(passes.intercept_sums, self.examples, duals))
+        first, *others = self._each_row(partial(sums.intercept_sums, self.examples, duals))
         return sum(others, first)
 
     def move_intercept(self, duals: Floats, step: Floats) -> Floats:
         moved = empty(duals.shape)
-        self._each_row(partial(passes.move_intercept, self.examples, duals, step, moved))
+        self._each_row(partial(sums.move_intercept, self.examples, duals, step, moved))
         return moved
 
     def negative_entropy(self, duals: Floats, scale: float = 1.0) -> float:
-        kernel = partial(passes.negative_entropy, self.examples, duals, scale)
+        kernel = partial(sums.negative_entropy, self.examples, duals, scale)
         return float(sum(self._each_row(kernel)))
 
     def dual_loss(self, duals: Floats) -> float:

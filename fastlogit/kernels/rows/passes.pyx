@@ -4,19 +4,17 @@ For n rows, d columns and k scores, weights, steps and directions are (d, k), an
 duals (n, k). `out` is (d, k) unless the kernel says otherwise.
 """
 
-from libc.math cimport INFINITY, fabs
+from libc.math cimport fabs
 
 import numpy as np
 
-from fastlogit.kernels.loss cimport apply_curvature, close_row, losses_and_residuals, variance
-from fastlogit.kernels.rows.matrix cimport (
-    BLOCK_ROWS, Block, Examples, Matrix, Scratch, Storage, shares_of
-)
+from fastlogit.kernels.loss cimport apply_curvature, close_row, losses_and_residuals
+from fastlogit.kernels.rows.costs cimport add_rows, by_cost, weigh
+from fastlogit.kernels.rows.matrix cimport BLOCK_ROWS, Block, Examples, Matrix, Scratch, Storage
 from fastlogit.kernels.rows.rows cimport (
     accumulate, fill, multiply, prefetch_row, prefetch_slots, stored_dot
 )
-from fastlogit.kernels.scalar cimport at_least, at_most, log_normal
-from fastlogit.kernels.simd cimport lanes, load, splat, store, times, vec
+from fastlogit.kernels.scalar cimport at_least, at_most
 from fastlogit.kernels.vectors cimport add_up, axpy, dot, gather
 
 
@@ -27,48 +25,6 @@ cdef inline Py_ssize_t next_scores(
     cdef Py_ssize_t rows = fill(block, <double*> block.values, NULL, start, stop)
     multiply(block, &weights[0, 0], weights.shape[1], scores, start + rows, stop)
     return rows
-
-
-cdef inline void weigh(
-    const double* source, const double* costs, Py_ssize_t rows, Py_ssize_t width, double* out
-) noexcept nogil:
-    cdef Py_ssize_t i, k
-    if width == 1:
-        for i in range(rows):
-            out[i] = costs[i] * source[i]
-        return
-    for i in range(rows):
-        for k in range(width):
-            out[i * width + k] = costs[i] * source[i * width + k]
-
-
-cdef inline void by_cost(
-    Examples examples, Py_ssize_t start, const double* source, Py_ssize_t rows, double* out
-) noexcept nogil:
-    """Multiply the values of some rows' scores by what each costs."""
-    cdef Py_ssize_t i, k, width = examples.n_scores
-    cdef const double* shares
-    cdef int step = lanes(out)
-    cdef vec cost, own
-    if not examples.independent:
-        weigh(source, &examples.costs[start], rows, width, out)
-        return
-    for i in range(rows):
-        cost, shares, k = splat(examples.costs[start + i]), shares_of(examples, start + i), 0
-        while k < width:  # a batch fills whole registers
-            own = times(cost, load(shares + k, step), out)
-            store(out, times(own, load(source, step), out), step)
-            k, source, out = k + step, source + step, out + step
-
-
-cdef inline void add_rows(
-    double* sums, const double* terms, Py_ssize_t rows, Py_ssize_t width
-) noexcept nogil:
-    cdef double one = 1
-    if width == 1:
-        sums[0] += add_up(terms, rows)
-    else:
-        gather(sums, width, terms, width, NULL, &one, 0, rows)
 
 
 cdef inline void strip_signs(double* values, Py_ssize_t n) noexcept nogil:
@@ -325,111 +281,3 @@ def extrapolate(
                 y, out = y + width, out + width
             start += rows
     return halved, clipped
-
-
-cdef inline double p_log_p(double target, double residual) noexcept nogil:
-    """For p = target + residual; infinite if that is no probability."""
-    cdef double p = target + residual
-    # Near 1, the rounding of p would lose a small residual.
-    cdef double lost = (residual + (target - 1)) - (p - 1) if p > 0.5 else 0.0
-    cdef double floored = at_least(p, 1e-300)
-    return p * log_normal(floored, lost / floored) if p >= 0 else INFINITY
-
-
-def negative_entropy(
-    Examples examples, const double[:, ::1] duals, double scale, Py_ssize_t start, Py_ssize_t stop
-):
-    """The sum of cost * p log p over p = target + scale * dual: the conjugate of the loss."""
-    cdef Py_ssize_t k, rows, width = examples.n_scores
-    cdef Scratch scratch = Scratch(BLOCK_ROWS * width)
-    cdef double* terms = scratch.data
-    cdef const double* y
-    cdef const double* r
-    cdef double result = 0
-    with nogil:
-        while start < stop:
-            rows = min(stop - start, <Py_ssize_t> BLOCK_ROWS)
-            y, r = &examples.targets[start, 0], &duals[start, 0]
-            for k in range(rows * width):
-                terms[k] = p_log_p(y[k], scale * r[k])
-            for k in range(rows * width if width == 1 or examples.independent else 0):
-                terms[k] += p_log_p(1 - y[k], -scale * r[k])
-            by_cost(examples, start, terms, rows, terms)
-            result += add_up(terms, rows * width)
-            start += rows
-    return result
-
-
-def variances(
-    Examples examples, const double[:, ::1] residuals, double[::1] out, Py_ssize_t start,
-    Py_ssize_t stop,
-):
-    """Write each row's cost * p (1 - p) to the (n,) `out`: its mean over independent models, or
-    half its sum over a softmax's scores."""
-    cdef Py_ssize_t i, k, width = examples.n_scores
-    cdef double running, own
-    cdef double part = 1.0 / width if width == 1 or examples.independent else 0.5
-    with nogil:
-        for i in range(start, stop):
-            running = 0
-            for k in range(width):
-                own = variance(residuals[i, k], examples.targets[i, k])
-                running += own * shares_of(examples, i)[k] if examples.independent else own
-            out[i] = examples.costs[i] * running * part
-
-
-def class_totals(Examples examples):
-    """(max(k, 2),): the cost that falls on each class."""
-    cdef Py_ssize_t i, width = examples.n_scores
-    cdef double[::1] totals = np.zeros(max(width, 2))
-    cdef double no = 0, yes = 0
-    with nogil:
-        for i in range(examples.costs.shape[0]):
-            if width > 1:
-                axpy(&totals[0], examples.costs[i], &examples.targets[i, 0], width)
-            no += examples.costs[i] * (1 - examples.targets[i, 0])
-            yes += examples.costs[i] * examples.targets[i, 0]
-    if width == 1:
-        totals[0], totals[1] = no, yes
-    return totals.base
-
-
-def intercept_sums(
-    Examples examples, const double[:, ::1] duals, Py_ssize_t start, Py_ssize_t stop
-):
-    """(2, k), for two-class models: the intercept's gradient and its curvature."""
-    cdef Py_ssize_t k, rows, width = examples.n_scores
-    cdef double[:, ::1] sums = np.zeros((2, width))
-    cdef Scratch scratch = Scratch(BLOCK_ROWS * width)
-    cdef double* terms = scratch.data
-    cdef const double* y
-    cdef const double* r
-    with nogil:
-        while start < stop:
-            rows = min(stop - start, <Py_ssize_t> BLOCK_ROWS)
-            y, r = &examples.targets[start, 0], &duals[start, 0]
-            by_cost(examples, start, r, rows, terms)
-            add_rows(&sums[0, 0], terms, rows, width)
-            for k in range(rows * width):
-                terms[k] = variance(r[k], y[k])
-            by_cost(examples, start, terms, rows, terms)
-            add_rows(&sums[1, 0], terms, rows, width)
-            start += rows
-    return sums.base
-
-
-def move_intercept(
-    Examples examples, const double[:, ::1] duals, const double[::1] step, double[:, ::1] out,
-    Py_ssize_t start, Py_ssize_t stop,
-):
-    """`extrapolate` for two-class models whose intercepts alone take a (k,) step, below 1."""
-    cdef Py_ssize_t i, k, width = examples.n_scores
-    cdef const double* y = &examples.targets[0, 0]
-    cdef const double* r = &duals[0, 0]
-    cdef double* moved = &out[0, 0]
-    with nogil:
-        for i in range(start, stop if width == 1 else 0):
-            moved[i] = r[i] + step[0] * variance(r[i], y[i])
-        for i in range(start, stop if width > 1 else 0):
-            for k in range(i * width, (i + 1) * width):
-                moved[k] = r[k] + step[k - i * width] * variance(r[k], y[k])
