@@ -28,11 +28,12 @@ from fastlogit.runtime.team import Team
 from fastlogit.tables.cells import level_name
 from fastlogit.tables.columns import Column, Table, as_table, spread
 from fastlogit.tables.conventions import Thousands
-from fastlogit.tables.encodings import BLOCK_CELLS, ColumnEncoding, LevelCounts, Moments, Suspect
+from fastlogit.tables.encodings import ColumnEncoding
 from fastlogit.tables.kinds import Survey
 from fastlogit.tables.matrix import assemble, product_names, products
 from fastlogit.tables.outliers import SAMPLE_ROWS
 from fastlogit.tables.parameters import TableParameters
+from fastlogit.tables.tallies import BLOCK_CELLS, LevelCounts, Moments, Suspect
 
 DENSE_SHARE = 0.25  # sparse="auto" gives a dense matrix if at least this much of it is filled
 
