@@ -1,0 +1,78 @@
+"""A (features, outputs) matrix of weights, of which few are kept."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlogit.io.model.state import State
+from fastlogit.kernels.rows import sparse_weights
+from fastlogit.problem.design import Design
+from fastlogit.problem.footprint import require_scores
+from fastlogit.problem.label_matrix import spans
+from fastlogit.problem.passes import over_rows, pass_work
+from fastlogit.runtime.team import Team
+from fastlogit.runtime.types import Floats, Indices
+
+
+@dataclass
+class SparseWeights:
+    """Feature j has `values[starts[j]:starts[j + 1]]`, for the rising `outputs` beside them."""
+
+    starts: Indices
+    outputs: NDArray[np.int32]
+    values: NDArray[np.float32]
+    n_outputs: int
+
+    @classmethod
+    def of_entries(
+        cls,
+        features: NDArray[Any],
+        outputs: NDArray[Any],
+        values: NDArray[Any],
+        shape: tuple[int, int],
+    ) -> Self:
+        """From entries in any order in which each feature's outputs rise."""
+        order = np.argsort(features, kind="stable")
+        starts = np.append(0, np.cumsum(np.bincount(features, minlength=shape[0])))
+        return cls(
+            starts, outputs.astype(np.int32)[order], values.astype(np.float32)[order], shape[1]
+        )
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.starts) - 1, self.n_outputs
+
+    def entries(self, features: NDArray[Any]) -> tuple[Indices, NDArray[np.int32], NDArray[Any]]:
+        """These features' weights: the place of each one's feature, its output and its value."""
+        lengths = self.starts[features + 1] - self.starts[features]
+        own = spans(self.starts[features], lengths)
+        return np.arange(len(features)).repeat(lengths), self.outputs[own], self.values[own]
+
+    def product(self, design: Design, team: Team) -> Floats:
+        """X @ weights, which is not finite if X is not."""
+        require_scores(design.shape[0], self.n_outputs)
+        scores, matrix = np.zeros((design.shape[0], self.n_outputs)), design.matrix(False)
+        arrays = self.starts, self.outputs, self.values
+        kernel = partial(sparse_weights.add_scores, matrix, *arrays, scores)
+        over_rows(kernel, matrix, pass_work(matrix, self.n_outputs), team)
+        return scores
+
+    def state(self) -> dict[str, Any]:
+        counts = np.diff(self.starts).astype(np.int32)
+        return {"counts": counts, "outputs": self.outputs, "values": self.values}
+
+    @classmethod
+    def restored(cls, state: State, n_outputs: int) -> Self:
+        """Kernels trust the result, so all of it is checked."""
+        counts = state.array("counts", np.int32, (None,))
+        state.require(counts.min(initial=0) >= 0, "counts", "0 or more")
+        starts = np.append(0, np.cumsum(counts, dtype=np.int64))
+        outputs = state.array("outputs", np.int32, (int(starts[-1]),))
+        rising = np.append(True, outputs[1:] > outputs[:-1])
+        rising[starts[:-1][counts > 0]] = True
+        within = outputs.min(initial=0) >= 0 and outputs.max(initial=0) < n_outputs
+        state.require(within and rising.all(), "outputs", f"rising, and below {n_outputs}")
+        return cls(starts, outputs, state.array("values", np.float32, outputs.shape), n_outputs)
