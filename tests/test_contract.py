@@ -473,6 +473,56 @@ def test_no_rows_give_no_predictions(case, y):
             model.score(X, [])
 
 
+def targets_for(case):
+    several = [lists_of(MARKS), MARKS] * (case.penalty != "alpha")
+    return [CODES == 1, NAMES[CODES], *several]
+
+
+@every
+@pytest.mark.parametrize("k", [1, 2, 7])
+def test_the_top_labels_are_the_likeliest(case, k):
+    for y in targets_for(case):
+        model = case.new().fit(case.X, y)
+        proba = model.predict_proba(case.X)
+        order = np.argsort(-proba, axis=1, kind="stable")[:, :k]
+        labels, chances = model.predict_top(case.X, k)
+        assert_array_equal(labels, model.classes_[order])
+        assert_allclose(chances, np.take_along_axis(proba, order, 1), rtol=1e-12)
+        for found, usual in zip(model.predict_top(case.X[:0], k), (labels, chances), strict=True):
+            assert (found.shape, found.dtype) == (usual[:0].shape, usual.dtype)
+
+
+@every
+def test_the_top_labels_on_dask(case):
+    X = pytest.importorskip("dask.array").from_array(case.X, 50)
+    model = case.new().fit(case.X, NAMES[CODES].astype(object))
+    (labels, chances), local = model.predict_top(X, 2), model.predict_top(case.X, 2)
+    assert_array_equal(labels.compute(), local[0])
+    assert_allclose(chances.compute(), local[1])
+
+
+@every
+def test_k_is_a_count(case):
+    with pytest.raises(fl.NotFittedError):
+        case.model.predict_top(case.X)
+    model = case.new().fit(case.X, CODES)
+    for k in (0, -1, 1.5, None, "2"):
+        with pytest.raises(ValueError, match="k"):
+            model.predict_top(case.X, k)
+
+
+@every
+def test_blocks_of_rows_change_no_prediction(case, monkeypatch):
+    for y in targets_for(case):
+        model = case.new().fit(case.X, y)
+        whole = model.predict(case.X), model.score(case.X, y), model.predict_top(case.X, 2)
+        with monkeypatch.context() as patch:
+            patch.setattr("fastlogit.linear_model.classifier.BLOCK_SCORES", 3 * 7)
+            assert repr(model.predict(case.X)) == repr(whole[0])
+            assert model.score(case.X, y) == whole[1]
+            assert_array_equal(model.predict_top(case.X, 2)[0], whole[2][0])
+
+
 @exact
 def test_a_one_hot_matrix_is_told_how_to_get_a_softmax(case):
     with pytest.warns(UserWarning, match=r"y\.argmax"):

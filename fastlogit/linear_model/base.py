@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, nullcontext
 from copy import copy
 from functools import partial
@@ -29,6 +29,7 @@ from fastlogit.problem.labels import (
     encode_labels,
 )
 from fastlogit.problem.pairing import in_step
+from fastlogit.problem.ranking import Top, best_places
 from fastlogit.problem.targets import from_successes, product_of
 from fastlogit.problem.vectors import as_weights, check_length, naming_chunk, row_labels
 from fastlogit.runtime.spool import Folder, Spool
@@ -36,6 +37,8 @@ from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats
 
 Scored = tuple[Floats, str, Any]  # raw scores, with the kind and classes that they belong to
+Chosen = NDArray[np.intp] | LabelMatrix  # each row's class as a position, or its several labels
+FIRST_FEW = 8  # more labels than most rows have
 NO_ROWS = "There are no rows. If the chunks are a generator, it may be used up."
 
 
@@ -163,12 +166,36 @@ class Classifier(ClassifierParameters):
         """
         if is_dask(X):
             return self._on_dask("predict", X, offset)
-        scores, kind, classes = self._checked_scores(X, offset)
-        self._check_threshold(scores.shape[1], kind)
-        chosen = decisions(scores, kind, self.threshold)
-        if kind == "multilabel":
-            return to_lists(chosen, classes) if self._listed else chosen
+        chosen, classes = self._predicted(X, offset)
+        if isinstance(chosen, LabelMatrix):
+            return to_lists(chosen, classes) if self._listed else chosen.toarray(np.intp)
         return np.take(classes, chosen)
+
+    def predict_top(self, X: Any, k: int = 5, offset: ArrayLike | None = None) -> tuple[Any, Any]:
+        """Each row's likeliest labels and their probabilities, best first.
+
+        Equal scores keep the order of `classes_`, and `threshold` plays no part.
+
+        Parameters
+        ----------
+        X : rows
+        k : int, default=5
+            How many labels for each row. A model that has fewer gives them all.
+        offset : array-like, default=None
+            As in `decision_function`.
+
+        Returns
+        -------
+        labels, probabilities : ndarray of shape (rows, k)
+        """
+        Rule(lambda v: is_whole(v) and v >= 1, "a count from 1").check("predict_top", "k", k)
+        if is_dask(X):
+            pairs = self._on_dask("_top_pairs", X, offset, k=k)
+            return pairs["label"], pairs["probability"]
+        model, X, offset = self._prepared(X, offset)
+        with model._steady():
+            places, chances = model._top(X, min(int(k), len(model.classes_)), offset)
+            return np.take(model.classes_, places), chances
 
     def score(
         self,
@@ -194,7 +221,8 @@ class Classifier(ClassifierParameters):
             _, y, sample_weight, trials, predicted = in_step(X=index, **per_row, found=predicted)
         else:
             X, offset, y, sample_weight, trials = in_step(X=X, offset=offset, **per_row)
-            predicted = self.predict(X, offset)
+            marks = self._kind == "multilabel" and not self._listed
+            predicted = self._predicted(X, offset)[0] if marks else self.predict(X, offset)
         if not len(predicted):
             raise ValueError("X has no rows, so no share of them is right.")
         weights = as_weights(sample_weight, len(predicted))
@@ -206,6 +234,8 @@ class Classifier(ClassifierParameters):
             raise ValueError(
                 f"y has the shape {labels.shape}, but the predictions {predicted.shape}."
             )
+        if isinstance(predicted, LabelMatrix):
+            return float(np.average(predicted.equals(labels), weights=weights))
         if isinstance(labels, LabelMatrix):
             return float(np.average(labels.equals(predicted), weights=weights))
         if trials is not None:
@@ -291,6 +321,52 @@ class Classifier(ClassifierParameters):
         with self._steady():  # a model that was set by hand may have no classes
             return self._scores(X, offset), self._kind, getattr(self, "classes_", None)
 
+    def _prepared(self, X: Any, offset: Any) -> tuple[Classifier, Any, Any]:
+        """The model that has the weights, with the X and the offset to give it."""
+        self._check_fitted()
+        if offset is not None or isinstance(X, dict):
+            X, offset = in_step(X=X, offset=offset)
+        return *self._encoded(X), offset
+
+    def _encoded(self, X: Any) -> tuple[Classifier, Any]:
+        return self, X
+
+    def _predicted(self, X: Any, offset: ArrayLike | None) -> tuple[Chosen, Any]:
+        model, X, offset = self._prepared(X, offset)
+        with model._steady():
+            return model._chosen(X, offset), getattr(model, "classes_", None)
+
+    def _chosen(self, X: Any, offset: ArrayLike | None) -> Chosen:
+        """What `predict` gives, from `_top` alone."""
+        kind, n_classes = self._kind, len(self.classes_)
+        self._check_threshold(n_classes, kind)
+        if kind != "multilabel" and n_classes > 2:
+            return self._top(X, 1, offset)[0][:, 0]
+        places, chances = self._top(X, min(FIRST_FEW, n_classes), offset)
+        if kind != "multilabel":
+            return decide(chances[places == 1][:, None], "binary", self.threshold)
+        while places.shape[1] < n_classes and (chances[:, -1] > self.threshold).any():
+            places, chances = self._top(X, min(4 * places.shape[1], n_classes), offset)
+        rows, ranks = np.nonzero(chances > self.threshold)
+        return LabelMatrix(rows, places[rows, ranks], (len(places), n_classes))
+
+    def _top(self, X: Any, k: int, offset: ArrayLike | None = None) -> Top:
+        """The positions and probabilities of `predict_top`, for a k that `classes_` can fill."""
+        tops = [_top_of(scores, self._kind, k) for scores in self._score_blocks(X, offset)]
+        places, chances = zip(*tops, strict=True)
+        return np.concatenate(places), np.concatenate(chances)
+
+    def _top_pairs(self, X: Any, offset: ArrayLike | None, k: int) -> NDArray[Any]:
+        """`predict_top` as one array, so that Dask computes both of its parts at once."""
+        labels, chances = self.predict_top(X, k, offset)
+        pairs = np.empty(labels.shape, [("label", labels.dtype), ("probability", chances.dtype)])
+        pairs["label"], pairs["probability"] = labels, chances
+        return pairs
+
+    def _score_blocks(self, X: Any, offset: ArrayLike | None) -> Iterator[Floats]:
+        """`_scores`, for one run of rows after another. There is always at least one."""
+        yield self._scores(X, offset)
+
     def _steady(self) -> AbstractContextManager[Any]:
         """Within this, no other thread's `partial_fit` changes the model."""
         return nullcontext()
@@ -299,13 +375,13 @@ class Classifier(ClassifierParameters):
         """A row for each of X's, and one column for two classes or else one for each."""
         raise NotImplementedError
 
-    def _on_dask(self, method: str, X: Any, offset: Any) -> Any:
+    def _on_dask(self, method: str, X: Any, offset: Any, **options: Any) -> Any:
         """A Dask array that is computed block by block."""
         from fastlogit.cluster.blocks import map_rows
 
         self._check_lazy(X, offset)
         model = copy(self).set_params(n_jobs=1)  # as it is now; Dask has a thread for each block
-        function = partial(_as_rows, getattr(model, method))
+        function = partial(_as_rows, partial(getattr(model, method), **options))
         return map_rows(function, X, offset, function([], 0))
 
     def _check_lazy(self, X: Any, offset: Any) -> None:
@@ -321,6 +397,14 @@ class Classifier(ClassifierParameters):
 def _as_rows(method: Callable[..., Any], X: Any, offset: Any) -> NDArray[Any]:
     rows = method(X, offset)
     return np.fromiter(rows, object, len(rows)) if isinstance(rows, list) else rows
+
+
+def _top_of(scores: Floats, kind: str, k: int) -> Top:
+    # Scores still tell apart the labels whose probabilities round to 0 or 1.
+    places = best_places(np.hstack([-scores, scores]) if kind == "binary" else scores, k)
+    if kind == "multilabel":
+        return places, sigmoid(np.take_along_axis(scores, places, 1))
+    return places, np.take_along_axis(probabilities(scores, kind, log=False), places, 1)
 
 
 def probabilities(scores: Floats, kind: str, log: bool) -> Floats:

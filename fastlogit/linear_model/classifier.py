@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,17 +11,20 @@ from numpy.typing import ArrayLike, NDArray
 from fastlogit.base.parameters import check_parameters
 from fastlogit.io.model.state import State
 from fastlogit.kernels import elementwise
-from fastlogit.linear_model.base import Classifier
+from fastlogit.linear_model.base import Chosen, Classifier, decisions
 from fastlogit.problem.chunks import MatrixGatherer, is_empty
 from fastlogit.problem.design import Design, as_design
 from fastlogit.problem.frames import check_names
+from fastlogit.problem.label_matrix import LabelMatrix
 from fastlogit.problem.targets import Targets
 from fastlogit.problem.vectors import as_offsets, check_offset_given
+from fastlogit.runtime.extras import is_sparse
 from fastlogit.runtime.spool import Spool
 from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats
 
 LABEL_LISTS = "label lists"  # in a file, the kind of a multilabel model that was given them
+BLOCK_SCORES = 2**21  # 16 MB: enough work for many threads, and little beside a model
 
 
 class LinearClassifier(Classifier):
@@ -44,31 +48,60 @@ class LinearClassifier(Classifier):
         names = getattr(self, "feature_names_in_", None)
         return list(map(str, (columns if names is None else names[columns]).tolist()))
 
+    def _chosen(self, X: Any, offset: ArrayLike | None) -> Chosen:
+        """From the raw scores, since a decision needs no probabilities."""
+        kind = self._kind
+        parts: list[Any] = []
+        for scores in self._score_blocks(X, offset):
+            self._check_threshold(scores.shape[1], kind)
+            chosen = decisions(scores, kind, self.threshold)
+            several = kind == "multilabel"
+            parts.append(LabelMatrix.of_marks(chosen) if several else chosen)
+        if len(parts) == 1:
+            return parts[0]
+        return LabelMatrix.stacked(parts) if kind == "multilabel" else np.concatenate(parts)
+
+    def _score_blocks(self, X: Any, offset: ArrayLike | None) -> Iterator[Floats]:
+        n_classes = len(getattr(self, "classes_", ()))
+        few = n_classes <= 2 or (is_sparse(X) and X.shape[0] * n_classes <= BLOCK_SCORES)
+        if few:
+            return iter([self._scores(X, offset)])
+        return self._products(X, offset, max(BLOCK_SCORES // n_classes, 1))
+
     def _scores(self, X: Any, offset: ArrayLike | None) -> Floats:
+        (scores,) = self._products(X, offset, None)
+        return scores
+
+    def _products(self, X: Any, offset: ArrayLike | None, step: int | None) -> Iterator[Floats]:
+        """The scores of `step` rows at a time, or of them all."""
         name = type(self).__name__
         self._check_fitted()
         if self._with_offset:
             check_offset_given(offset)
         if is_empty(X):
-            return np.zeros((0, len(self.coef_)))
+            yield np.zeros((0, len(self.coef_)))
+            return
         with Team(self.n_jobs) as team:
             # For one score, a frame's columns are not worth turning into rows.
             design = as_design(X, team, by_column=len(self.coef_) == 1)
             check_names(getattr(self, "feature_names_in_", None), design.names, name)
             weights = np.ascontiguousarray(np.transpose(self.coef_), np.float64)
-            if design.shape[1] != len(weights):
+            n_rows, width = design.shape
+            if width != len(weights):
                 raise ValueError(
-                    f"X has {design.shape[1]} features, but {name} is expecting {len(weights)} "
+                    f"X has {width} features, but {name} is expecting {len(weights)} "
                     "features as input."
                 )
-            scores = design.product(weights, team)
-        if not elementwise.all_finite(scores):
-            design.explain_non_finite()
-        scores += self.intercept_
-        offsets = as_offsets(offset, len(scores), scores.shape[1], self._kind != "multinomial")
-        if offsets is not None:
-            scores += offsets
-        return scores
+            offsets = as_offsets(offset, n_rows, weights.shape[1], self._kind != "multinomial")
+            step = step or n_rows
+            for start in range(0, n_rows, step):
+                scores = design.run(start, start + step).product(weights, team)
+                if not elementwise.all_finite(scores):
+                    design.explain_non_finite()
+                scores += self.intercept_
+                if offsets is not None:
+                    scores += offsets[start : start + step]
+                yield scores
 
     def _keep_model(self, design: Design, targets: Targets, weights: Floats) -> None:
         """Store weights that have a row for each feature, and one more if there is an intercept."""

@@ -294,10 +294,14 @@ class EncodedClassifier(
         return encoder
 
     def _scored(self, X: Any, offset: ArrayLike | None) -> Scored:
+        model, matrix = self._encoded(X)
+        return model._scored(matrix, offset)
+
+    def _encoded(self, X: Any) -> tuple[Classifier, Any]:
+        """Every prediction is the model's, which may have a `_top` of its own."""
         with self._steady():  # a stream replaces both when it adds features
             encoder, model = self._encoder(), self._model()
-        matrix = [] if is_empty(X) else self._encode(encoder, X, self.n_jobs)
-        return model._scored(matrix, offset)
+        return model, [] if is_empty(X) else self._encode(encoder, X, self.n_jobs)
 
     def _steady(self) -> AbstractContextManager[Any]:
         return self._model()._steady()

@@ -1,6 +1,6 @@
 """The user's X, in any form, as a matrix that the kernels can read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NoReturn
 
@@ -55,6 +55,20 @@ class Design:
 
         team.cover_evenly(score_rows, len(scores), self.values.size / DENSE_DISCOUNT)
         return scores
+
+    def run(self, start: int, stop: int) -> "Design":
+        """The rows from start to before stop, with no copy of their values."""
+        stop = min(stop, self.shape[0])
+        if stop - start == self.shape[0]:
+            return self
+        part = replace(self, shape=(stop - start, self.shape[1]))
+        if self.indices is None or self.indptr is None:
+            part.values = self.values[start:stop]
+        else:
+            own = slice(self.indptr[start], self.indptr[stop])
+            part.values, part.indices = self.values[own], self.indices[own]
+            part.indptr = self.indptr[start : stop + 1] - own.start
+        return part
 
     def take(self, rows: NDArray[np.int64]) -> Any:
         """A copy of some rows, as a NumPy or SciPy array."""

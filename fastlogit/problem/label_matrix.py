@@ -34,8 +34,12 @@ class LabelMatrix:
         cells = y.data if is_sparse(y) else y
         if np.count_nonzero(cells == 1) < cells.size - np.count_nonzero(cells == 0):
             return None
-        rows, columns = y.nonzero()
-        return cls(rows, columns, y.shape)
+        return cls.of_marks(y)
+
+    @classmethod
+    def of_marks(cls, marks: Any) -> Self:
+        rows, columns = marks.nonzero()
+        return cls(rows, columns, marks.shape)
 
     @classmethod
     def stacked(cls, parts: Sequence["LabelMatrix"]) -> Self:
@@ -65,17 +69,20 @@ class LabelMatrix:
         own = None if weights is None else weights[self.rows]
         return np.bincount(self.columns, own, self.shape[1]).astype(np.float64)
 
-    def equals(self, marks: NDArray[Any]) -> NDArray[np.bool_]:
-        """Whether each row is that of a dense matrix of 0 and 1."""
-        signs = 1.0 - 2 * marks[self.rows, self.columns]
-        mistakes = marks.sum(axis=1) + np.bincount(self.rows, signs, len(self))
-        return np.equal(mistakes, 0)
+    def equals(self, marks: "NDArray[Any] | LabelMatrix") -> NDArray[np.bool_]:
+        """Whether each row is that of another matrix of the same shape."""
+        rows, columns = marks.nonzero()
+        places = self.columns * len(self) + self.rows, columns * len(self) + rows
+        wrong = np.setxor1d(*places, assume_unique=True) % len(self)
+        if not isinstance(marks, LabelMatrix):
+            wrong = np.append(wrong, rows[marks[rows, columns] != 1])
+        return np.equal(np.bincount(wrong, minlength=len(self)), 0)
 
     def nonzero(self) -> tuple[NDArray[Any], NDArray[Any]]:
         return self.rows, self.columns
 
-    def toarray(self) -> NDArray[np.uint8]:
-        marks = np.zeros(self.shape, np.uint8)
+    def toarray(self, dtype: type = np.uint8) -> NDArray[Any]:
+        marks: NDArray[Any] = np.zeros(self.shape, dtype)
         marks[self.rows, self.columns] = 1
         return marks
 
