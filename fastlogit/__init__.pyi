@@ -20,6 +20,7 @@ from .io.svmlight.functions import svmlight_chunks as svmlight_chunks
 from .io.svmlight.functions import write_svmlight as write_svmlight
 from .kernels import INSTRUCTION_SET as INSTRUCTION_SET
 from .linear_model.cv import LogisticRegressionCV as LogisticRegressionCV
+from .linear_model.explanation import Explanation as Explanation
 from .linear_model.logistic import LogisticRegression as LogisticRegression
 from .linear_model.path import LogisticPath as LogisticPath
 from .linear_model.path import logistic_path as logistic_path
@@ -32,7 +33,6 @@ from .stats.inference.results import Inference as Inference
 from .tables.classifier import TableClassifier as TableClassifier
 from .tables.encoder import TableEncoder as TableEncoder
 from .text.classifier import TextClassifier as TextClassifier
-from .text.explanation import Explanation as Explanation
 from .text.vectorizer import TextVectorizer as TextVectorizer
 
 __version__: str

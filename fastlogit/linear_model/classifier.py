@@ -103,6 +103,12 @@ class LinearClassifier(Classifier):
                     scores += offsets[start : start + step]
                 yield scores
 
+    def _contributions(
+        self, columns: NDArray[np.integer], values: Floats, score: int
+    ) -> tuple[Floats, float]:
+        """What each of one row's entries adds to one of its scores, and what the intercept does."""
+        return self.coef_[score, columns] * values, float(self.intercept_[score])
+
     def _keep_model(self, design: Design, targets: Targets, weights: Floats) -> None:
         """Store weights that have a row for each feature, and one more if there is an intercept."""
         n_features = self.n_features_in_ = design.shape[1]

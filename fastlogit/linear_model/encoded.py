@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, closing
+from functools import partial
 from types import MethodType
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from fastlogit.base.parameters import (
     CHECKED_LATER,
@@ -23,6 +25,7 @@ from fastlogit.exceptions import NotOnlineError
 from fastlogit.io.model.state import State
 from fastlogit.linear_model.base import Classifier, Scored
 from fastlogit.linear_model.classifier import LinearClassifier
+from fastlogit.linear_model.explanation import Explanation, explain_row
 from fastlogit.linear_model.parameters import (
     PenaltyParameters,
     SearchParameters,
@@ -30,8 +33,10 @@ from fastlogit.linear_model.parameters import (
     StreamParameters,
 )
 from fastlogit.problem.chunks import copied, has_no_weight, is_empty, unpack
+from fastlogit.problem.design import as_design
 from fastlogit.problem.footprint import columns_made_by
 from fastlogit.problem.gathered import Gathered
+from fastlogit.problem.label_lists import as_label_lists
 from fastlogit.problem.pairing import in_step
 from fastlogit.problem.vectors import naming_chunk
 from fastlogit.runtime.cores import thread_count
@@ -126,6 +131,7 @@ class EncodedClassifier(
         X, y, sample_weight, groups = self._fetched(
             None, None, X=X, y=y, sample_weight=sample_weight, groups=groups
         )
+        y = as_label_lists(y) or y
         encoder, model = self._new_encoder(), self._new_model()
         matrix = self._fit_encoder(encoder, X, model)
         matrix = self._balanced(encoder, matrix, model, y, sample_weight)
@@ -167,7 +173,7 @@ class EncodedClassifier(
             encoder, model = self._new_encoder(), self._new_model()
             matrix = self._begin_stream(encoder, X, model)
         with columns_made_by(self._advice_of(encoder)):
-            model.partial_fit(matrix, y, classes, sample_weight)
+            model.partial_fit(matrix, as_label_lists(y) or y, classes, sample_weight)
         return self._keep(encoder, model) if model.__sklearn_is_fitted__() else self
 
     @OnlineOnly
@@ -303,6 +309,12 @@ class EncodedClassifier(
             encoder, model = self._encoder(), self._model()
         return model, [] if is_empty(X) else self._encode(encoder, X, self.n_jobs)
 
+    def _explain(self, X: Any, label: Any) -> Explanation:
+        """`explain`, for an X of one row."""
+        with self._steady(), Team(1) as team:
+            row = as_design(self._encode(self._encoder(), X, self.n_jobs), team)
+            return explain_row(self._model(), row, label, partial(self._names_in, X))
+
     def _steady(self) -> AbstractContextManager[Any]:
         return self._model()._steady()
 
@@ -380,6 +392,10 @@ class EncodedClassifier(
 
     def _parts(self, X: Any, first_row: int) -> Iterator[tuple[Any, int, float]]:
         """The `split` of a `Gathered`."""
+        raise NotImplementedError
+
+    def _names_in(self, X: Any, columns: NDArray[np.integer]) -> list[str]:
+        """`_names` for the columns of an X of one row, which can spell its hashed terms."""
         raise NotImplementedError
 
     def _runs_functions(self) -> bool:

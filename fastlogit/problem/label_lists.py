@@ -37,8 +37,8 @@ def nested_rows(y: Any) -> list[Any] | None:
 def as_label_lists(y: Any, counts: bool = False) -> LabelLists | None:
     """Each row's labels, or None if y has one for each row or is a matrix.
 
-    Lists of one length are a matrix if they hold only 0 and 1. With `counts`, so are any that hold
-    numbers, and lists of one item are a column of labels, as scikit-learn has it.
+    Lists of one length are a matrix if they hold only numbers from 0 to 1. With `counts`, so are
+    any that hold numbers, and lists of one item are a column of labels, as scikit-learn has it.
     """
     rows = nested_rows(y)
     if rows is None or isinstance(rows, LabelLists):
@@ -47,9 +47,13 @@ def as_label_lists(y: Any, counts: bool = False) -> LabelLists | None:
         cells, width = chain.from_iterable(rows), len(rows[0])
         if counts and (width == 1 or all(isinstance(cell, Real | np.bool_) for cell in cells)):
             return None
-        if not counts and width > 1 and all(cell in (0, 1) for cell in cells):
+        if not counts and width > 1 and all(map(_is_share, cells)):
             return None
     return LabelLists(rows)
+
+
+def _is_share(cell: Any) -> bool:
+    return isinstance(cell, Real | np.bool_) and 0 <= float(cell) <= 1
 
 
 def could_be_tags(y: Any) -> bool:

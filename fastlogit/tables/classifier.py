@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fastlogit.base.parameters import defaults_of, fitted, with_parameters
 from fastlogit.linear_model.encoded import EncodedClassifier
+from fastlogit.linear_model.explanation import Explanation
 from fastlogit.linear_model.held_out import TermBlock
 from fastlogit.problem.design import as_design
 from fastlogit.problem.gathered import Gathered
@@ -53,6 +54,20 @@ class TableClassifier(TableParameters, EncodedClassifier):
     @property
     def feature_names_in_(self) -> NDArray[np.object_]:
         return self.encoder_.feature_names_in_
+
+    def explain(self, row: Any, label: Any = None) -> Explanation:
+        """Each feature's contribution to a row's score.
+
+        Parameters
+        ----------
+        row : table of one row, or its cells as a dict, a pandas Series or a list
+        label : default=None
+            The class whose score it is; None for `classes_[1]` of two, or else the likeliest.
+        """
+        table = as_table(_as_table_of_one(row))
+        if table.n_rows != 1:
+            raise ValueError(f"explain takes one row, not {table.n_rows:,}.")
+        return self._explain(table, label)
 
     def _new_encoder(self) -> TableEncoder:
         encoder = TableEncoder(reference=None, **self._shared_with(TableEncoder))
@@ -141,3 +156,17 @@ class TableClassifier(TableParameters, EncodedClassifier):
 
     def _names(self, columns: NDArray[np.integer]) -> list[str]:
         return self.encoder_.get_feature_names_out()[columns].tolist()
+
+    def _names_in(self, X: Table, columns: NDArray[np.integer]) -> list[str]:
+        return self.encoder_._names_in(X, columns)
+
+
+def _as_table_of_one(row: Any) -> Any:
+    """A row's cells as a table. Where each is a sequence, they are the columns of one already."""
+    named = isinstance(row, Mapping) or (hasattr(row, "items") and row.ndim == 1)
+    if not named and (len(getattr(row, "shape", ())) > 1 or not hasattr(row, "__len__")):
+        return row
+    cells = dict(row.items() if named else enumerate(row))
+    if all(np.iterable(cell) and not isinstance(cell, str | bytes) for cell in cells.values()):
+        return row
+    return {name: [cell] for name, cell in cells.items()} if named else np.array([row], object)

@@ -148,8 +148,7 @@ class TableEncoder(TableParameters):
             replace(e, name=str(name))
             for e, name in zip(self.columns_.values(), given, strict=True)
         ]
-        factors = [names for encoding in encodings for names, _ in encoding.factors()]
-        names = [name for term in self.terms_ for name in product_names(factors, term)]
+        names = self._names_before_words(encodings)
         for encoding in encodings:
             if encoding.kind == "text":
                 names += [
@@ -178,6 +177,26 @@ class TableEncoder(TableParameters):
             transformer_tags=TransformerTags(),
             input_tags=InputTags(allow_nan=self.missing != "error", string=True),
         )
+
+    def _names_before_words(self, encodings: Iterable[ColumnEncoding]) -> list[str]:
+        factors = [names for encoding in encodings for names, _ in encoding.factors()]
+        return [name for term in self.terms_ for name in product_names(factors, term)]
+
+    def _names_in(self, row: Table, features: NDArray[np.integer]) -> list[str]:
+        """The names of some of one row's features, with its own words even if they are hashed."""
+        from fastlogit.text.blocks import terms_in
+
+        names = dict(enumerate(self._names_before_words(self.columns_.values())))
+        spans = self._spans()
+        for encoding, column in self._pair(row):
+            if encoding.kind == "text":
+                span = spans[encoding.name]
+                own = features[(span.start <= features) & (features < span.stop)]
+                words = terms_in(encoding.vectorizer, column.texts()[0], own - span.start)
+                names.update(
+                    zip(own.tolist(), (f"{encoding.name}: {w}" for w in words), strict=True)
+                )
+        return [names[feature] for feature in features.tolist()]
 
     def _memory_advice(self) -> str:
         """For a user whose memory these features have filled."""

@@ -1,6 +1,9 @@
-"""What a cross-validation needs to know of the vectorisers behind a matrix."""
+"""What a cross-validation and an explanation need to know of the vectorisers behind a matrix."""
 
 from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
 
 from fastlogit.linear_model.held_out import TermBlock
 from fastlogit.text.space import NORMS
@@ -20,3 +23,8 @@ def term_blocks(vectorizers: Iterable[TextVectorizer], start: int) -> Iterator[T
             min_df = each.min_df or 1
         yield TermBlock(start, start + width, NORMS[each.norm], min_df)
         start += width
+
+
+def terms_in(vectorizer: TextVectorizer, text: str, columns: NDArray[np.integer]) -> list[str]:
+    """The terms behind some of a text's columns, even if they are hashed."""
+    return vectorizer._fitted_space().names_in(text, columns)

@@ -12,17 +12,16 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastlogit.base.parameters import fitted, with_parameters
 from fastlogit.linear_model.encoded import EncodedClassifier, OnlineOnly
+from fastlogit.linear_model.explanation import Explanation
 from fastlogit.linear_model.held_out import TermBlock
 from fastlogit.problem.design import Design
 from fastlogit.problem.gathered import Gathered
-from fastlogit.problem.label_lists import as_label_lists, to_lists
 from fastlogit.problem.pairing import in_step
 from fastlogit.runtime.limits import Advice, MemoryNeed
 from fastlogit.runtime.spool import Folder, Spool
 from fastlogit.text.analyzer import ANY_WORD_PATTERN, work_per_character
-from fastlogit.text.blocks import term_blocks
+from fastlogit.text.blocks import term_blocks, terms_in
 from fastlogit.text.documents import as_documents, in_batches
-from fastlogit.text.explanation import Explanation
 from fastlogit.text.options import TextParameters, refuse_overruled
 from fastlogit.text.vectorizer import TextVectorizer
 from fastlogit.text.vocabulary import is_selective
@@ -91,7 +90,7 @@ class TextClassifier(TextParameters, EncodedClassifier):
                 texts = gathered.finish()
         if isinstance(labels, list | tuple) and len(labels) != texts.n_rows:
             raise ValueError(f"There are {texts.n_rows} texts, but labels for {len(labels)}.")
-        return super().fit(texts, as_label_lists(labels) or labels, sample_weight, groups=groups)
+        return super().fit(texts, labels, sample_weight, groups=groups)
 
     @OnlineOnly
     def partial_fit(
@@ -112,7 +111,7 @@ class TextClassifier(TextParameters, EncodedClassifier):
         texts, labels, sample_weight = in_step(
             texts=texts, labels=labels, sample_weight=sample_weight
         )
-        return super().partial_fit(texts, as_label_lists(labels) or labels, classes, sample_weight)
+        return super().partial_fit(texts, labels, classes, sample_weight)
 
     def explain(self, text: str, label: Any = None) -> Explanation:
         """Each term's contribution to a text's score.
@@ -125,32 +124,7 @@ class TextClassifier(TextParameters, EncodedClassifier):
         """
         if not isinstance(text, str):
             raise ValueError(f"explain takes one text, not a {type(text).__name__}.")
-        with self._steady():
-            return self._explanation(text, label)
-
-    def _explanation(self, text: str, label: Any) -> Explanation:
-        classes, binary = self.classes_.tolist(), self.kind_ == "binary"
-        if label is not None and label not in classes:
-            raise ValueError(f"The label {label!r} is not one of {classes}.")
-        model, design = self._model(), self._encode(self.vectorizer_, [text], self.n_jobs)
-        scores, predicted = model.decision_function(design).ravel(), model.predict(design)
-        if isinstance(predicted, np.ndarray):
-            several = predicted.ndim > 1
-            predicted = to_lists(predicted, self.classes_) if several else predicted.tolist()
-        k = classes.index(label) if label is not None else 1 if binary else int(scores.argmax())
-        row, sign = (0, 2 * k - 1) if binary else (k, 1)
-        assert design.indices is not None
-        values = sign * model.coef_[row, design.indices] * design.values
-        order = np.argsort(-np.abs(values), kind="stable")
-        terms = self.vectorizer_._fitted_space().names_in(text, design.indices[order])
-        return Explanation(
-            label=classes[k],
-            probability=float(model.predict_proba(design)[0, k]),
-            score=float(sign * scores[row]),
-            intercept=float(sign * model.intercept_[row]),
-            contributions=list(zip(terms, values[order].tolist(), strict=True)),
-            predicted=predicted[0],
-        )
+        return self._explain([text], label)
 
     def _check_before_fit(self) -> None:
         super()._check_before_fit()
@@ -198,6 +172,9 @@ class TextClassifier(TextParameters, EncodedClassifier):
 
     def _names(self, columns: NDArray[np.integer]) -> list[str]:
         return self.vectorizer_._fitted_space().names(columns)
+
+    def _names_in(self, X: list[str], columns: NDArray[np.integer]) -> list[str]:
+        return terms_in(self.vectorizer_, X[0], columns)
 
 
 def _side_by_side(texts: Iterable[str], labels: Iterator[Any], read: list[Any]) -> Iterator[str]:

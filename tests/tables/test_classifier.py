@@ -105,3 +105,38 @@ def test_a_column_beside_the_text_does_not_weaken_its_words():
     alone = TextClassifier(ngram_range=(1, 1)).fit(texts, labels)
     proba = model.predict_proba({"note": texts, "n": [1] * 300})
     np.testing.assert_allclose(proba, alone.predict_proba(texts), atol=2e-3)
+
+
+@pytest.mark.parametrize("options", [{}, {"online": True}, {"degree": 2}])
+def test_an_explanation_names_a_rows_features_and_adds_up(accounts, options):
+    frame, y = accounts
+    model, row = TableClassifier(**options).fit(frame, y), frame.iloc[[5]].assign(note="late card")
+    found = model.explain(row)
+    assert {"income", "town=Bern", "note: late", "note: card"} <= dict(found).keys()
+    assert dict(found)["note: late"] < 0 < dict(model.explain(row, "no"))["note: late"]
+    assert found.intercept + sum(dict(found).values()) == pytest.approx(found.score)
+    assert expit(found.score) == pytest.approx(model.predict_proba(row)[0, 1])
+    assert found.predicted == model.predict(row)[0]
+    cells = row.iloc[0]
+    for same in (cells, cells.to_dict(), cells.tolist(), row.to_dict("list"), row.to_numpy()):
+        assert model.explain(same) == found
+    with pytest.raises(ValueError, match="one row, not 600"):
+        model.explain(frame)
+
+
+def test_an_explanation_of_numbers_is_each_times_its_weight():
+    X = np.random.default_rng(0).normal(size=(90, 3))
+    model = TableClassifier().fit(X, X.argmax(axis=1))
+    wanted = model.coef_[2] * model.encoder_.transform(X)[7]
+    assert_allclose([dict(model.explain(X[7], 2))[f"x{j}"] for j in range(3)], wanted)
+
+
+@pytest.mark.parametrize("tags", [[["a"], ["b"]], [[2, 7], [3, 7]]])
+def test_lists_of_one_length_are_labels_as_they_are_for_texts(tags):
+    model = TableClassifier().fit({"x": [-1.0, 1.0] * 20}, tags * 20)
+    assert model.predict({"x": [-1.0, 1.0]}) == tags
+
+
+def test_lists_of_probabilities_are_not_labels():
+    model = TableClassifier(C=1e6).fit({"x": [-1.0, 1.0] * 20}, [[0.2, 0.8], [0.6, 0.4]] * 20)
+    assert_allclose(model.predict_proba({"x": [-1.0, 1.0]})[:, 1], [0.8, 0.4], atol=1e-3)

@@ -1,13 +1,18 @@
-"""Why a text got its score."""
+"""Why a text or a row got its score."""
 
 from __future__ import annotations
 
 import html
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlogit.problem.design import Design
+from fastlogit.problem.label_lists import to_lists
 from fastlogit.runtime.display import printable, wants_colour
 
 SHOWN = 20
@@ -86,3 +91,32 @@ class Explanation:
         if rest:
             rows.append((f"({len(rest)} other terms)", sum(rest), 0))
         return [*rows, ("(intercept)", self.intercept, 0), ("(score)", self.score, 0)]
+
+
+def explain_row(
+    model: Any, row: Design, label: Any, names: Callable[[NDArray[np.integer]], list[str]]
+) -> Explanation:
+    """A model's score for a design of one row. `names` spells some of that row's columns."""
+    classes, binary = model.classes_.tolist(), model.kind_ == "binary"
+    if label is not None and label not in classes:
+        raise ValueError(f"The label {label!r} is not one of {classes}.")
+    scores, predicted = model.decision_function(row).ravel(), model.predict(row)
+    if isinstance(predicted, np.ndarray):
+        several = predicted.ndim > 1
+        predicted = to_lists(predicted, model.classes_) if several else predicted.tolist()
+    k = classes.index(label) if label is not None else 1 if binary else int(scores.argmax())
+    score, sign = (0, 2 * k - 1) if binary else (k, 1)
+    entries = np.flatnonzero(row.values)
+    columns = entries if row.indices is None else row.indices[entries]
+    values, intercept = model._contributions(columns, row.values.ravel()[entries], score)
+    order = np.argsort(-np.abs(values), kind="stable")
+    return Explanation(
+        label=classes[k],
+        probability=float(model.predict_proba(row)[0, k]),
+        score=float(sign * scores[score]),
+        intercept=float(sign * intercept),
+        contributions=list(
+            zip(names(columns[order]), (sign * values[order]).tolist(), strict=True)
+        ),
+        predicted=predicted[0],
+    )
