@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastlogit.problem.deviations import ROUNDING
 from fastlogit.problem.problem import Problem
 from fastlogit.solvers.choice import solve_among
 from fastlogit.solvers.path import Settings
@@ -22,7 +23,8 @@ def useful_range(problem: Problem, settings: Settings) -> tuple[float, float]:
     penalty, rows = problem.penalty, problem.rows
     n_features = penalty.shape.n_features
     l1, l2 = (np.broadcast_to(factors, n_features) for factors in penalty.shape.factors())
-    counted = (l2 > 0) & (problem.squares[:n_features] > 0)
+    varied = problem.squares > ROUNDING**2 * problem.raw_squares
+    counted = (l2 > 0) & varied[:n_features]
     if not counted.any():
         return 1.0, 1.0
     squares, l1, l2 = problem.squares[:n_features][counted], l1[counted], l2[counted]
@@ -35,16 +37,25 @@ def useful_range(problem: Problem, settings: Settings) -> tuple[float, float]:
     high = RIDGE_REACH * n_rows / len(curvatures) / faint
     if penalty.shape.l1_ratio == 0:
         return low, high
-    budget = Budget(settings.max_iter, lambda *_: None)
-    weights = solve_among(problem, penalty.free, NULL_TOL, budget).weights
-    violations = kkt_violations(problem, Start(weights))
-    strongest = violations.max(initial=0, where=np.isfinite(violations))
+    strongest = _strongest_pull(problem, settings)
     if strongest == 0:
         return low, high
-    first_entry = (1 - NULL_MARGIN) * problem.scale / problem.mean_weight / float(strongest)
+    first_entry = (1 - NULL_MARGIN) * problem.scale / problem.mean_weight / strongest
     last = LASSO_SPAN * first_entry
     if tall:
         noise = np.sqrt(squares * rows.count / n_rows) / l1
         faint = float(np.quantile(noise, FAINT_IN_TALL, method="lower"))
         last = max(last, LASSO_REACH * penalty.shape.l1_ratio / problem.mean_weight / faint)
     return first_entry, last
+
+
+def _strongest_pull(problem: Problem, settings: Settings) -> float:
+    """The largest KKT violation of the model that has only its unpenalised weights."""
+    budget = Budget(settings.max_iter, lambda *_: None)
+    weights = solve_among(problem, problem.penalty.free, NULL_TOL, budget).weights
+    # Centred, since a column's mean would magnify what is left of the intercept's gradient.
+    gradient = problem.rows.loss_and_gradient(problem.from_raw(weights))[1]
+    noise = ROUNDING * np.sqrt(problem.raw_squares) * np.sqrt(problem.rows.count)
+    gradient[np.abs(gradient) <= noise[:, None]] = 0
+    violations = kkt_violations(problem, Start(weights, gradient=gradient))
+    return float(violations.max(initial=0, where=np.isfinite(violations)))

@@ -76,3 +76,22 @@ def test_warnings_and_refusals():
         logistic_path(*table(), Cs=[1, -1])
     with pytest.raises(TypeError, match="'C'"):
         logistic_path(*table(), C=1)
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize("values", [[0.1], [1e15 / 7], [0.3, 0.1 + 0.2]], ids=str)
+def test_a_constant_column_leaves_the_grid_alone(l1_ratio, standardize, values):
+    X, y = table()
+    settings = {"Cs": 3, "l1_ratio": l1_ratio, "standardize": standardize}
+    for seed in range(5):  # the rounding of its mean depends on the weights
+        settings["sample_weight"] = np.random.default_rng(seed).random(len(y))
+        path = logistic_path(np.c_[X, np.resize(values, len(y))], y, **settings)
+        assert_allclose(path.Cs, logistic_path(X, y, **settings).Cs, rtol=1e-9)
+
+
+def test_a_gradient_that_is_only_rounding_does_not_set_the_grid():
+    X, y = np.tile([[0.3, 0.4], [0.4, 0.3]], (48, 1)), np.tile([0, 0, 0, 0, 1, 1], 16)
+    lasso = logistic_path(X, y, Cs=3, l1_ratio=1)
+    assert not lasso.coefs.any()
+    assert_allclose(lasso.Cs, logistic_path(X, y, Cs=3).Cs)
