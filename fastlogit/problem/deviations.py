@@ -14,6 +14,7 @@ from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats
 
 ROUNDING = 16 * np.finfo(float).eps  # a column that varies by this share of its size is constant
+LEAST_SIZE = np.finfo(float).tiny ** 0.5  # the square of anything smaller loses its digits
 ENTRIES_AT_ONCE = 2**22  # in a copy of some rows: about 50 MB
 
 
@@ -27,6 +28,11 @@ def penalty_scales(design: Design, centred: Scan, intercept: bool, team: Team) -
     means, squares = exact_moments(centred.matrix, design, centred.costs, team)[:-1].T / n_rows
     deviations = np.sqrt(np.maximum(squares - means * means, 0))
     sizes = np.sqrt(centred.raw_squares[:-1] / n_rows)
+    if (underflowed := (means != 0) & (sizes < LEAST_SIZE)).any():
+        raise ValueError(
+            f"X has values too small to standardise in {design.column(int(underflowed.argmax()))}. "
+            "Rescale that column."
+        )
     of_constants = np.where(sizes > 0, sizes * intercept, 1)
     return np.where(deviations > ROUNDING * sizes, deviations, of_constants)
 

@@ -168,3 +168,12 @@ def test_an_entry_that_is_stored_in_two_parts_counts_as_their_sum(monkeypatch, a
     model = LogisticRegression(C=0.01, standardize=True, tol=1e-9)
     expected = model.fit(X, y, weights).objective_
     assert_allclose(model.fit(split, y, weights).objective_, expected, rtol=1e-8)
+
+
+@pytest.mark.parametrize("store", [np.asarray, csr])
+@pytest.mark.parametrize("unit", [1e-161, 1e-200])
+def test_a_column_whose_squares_underflow_is_not_taken_for_empty(store, unit):
+    X, y = table()
+    X[:, 2] *= unit
+    with pytest.raises(ValueError, match="too small to standardise in column 2"):
+        LogisticRegression(standardize=True).fit(store(X), y)
