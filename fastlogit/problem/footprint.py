@@ -17,9 +17,10 @@ def fit_memory(
     n_rows: int, n_columns: int, n_scores: int, separate: bool, points: int, ridge: bool
 ) -> MemoryNeed:
     """For an exact fit that keeps its weights at that many values of C."""
-    # Beside those there is a copy in use and, unless L1 or a class's turn narrows it, a gradient.
-    copies = points + 1 + (ridge and not separate)
-    weights = n_columns * (1 + copies * n_scores)
+    # Beside those there is a gradient, or the estimator's copy. Unless L1 or a class's turn narrows
+    # them, the solver's own weights are held too, in single precision at least.
+    halves = 2 * (points + 1) + (ridge and not separate)
+    weights = n_columns * (2 + halves * n_scores) // 2
     scores = SCORE_MATRICES * n_rows * (1 if separate else n_scores)  # separate models take turns
     if scores > weights:
         return MemoryNeed(8 * scores, partial(_too_tall, n_rows, 1 if separate else n_scores))

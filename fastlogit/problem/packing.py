@@ -51,7 +51,7 @@ class PackedProblem:
             source, rows=rows, raw_rows=rows, squares=squares, raw_squares=squares, penalty=penalty
         )
 
-    def unpack(self, weights: Floats, duals: Floats) -> Floats:
+    def unpack(self, weights: NDArray[Any], duals: Floats) -> Floats:
         rows, whole = self._source.rows, zeros(self._source.rows.shape)
         whole[self.kept] = weights
         if self._packing.folded is not None:

@@ -9,7 +9,7 @@ import numpy as np
 from fastlogit.kernels.rows import gram, passes
 from fastlogit.kernels.rows.matrix import Matrix
 from fastlogit.kernels.solvers import quadratic
-from fastlogit.runtime.memory import aligned, zeros
+from fastlogit.runtime.memory import LARGEST_KEPT, aligned, zeros
 from fastlogit.runtime.team import WORK_PER_THREAD, Team
 from fastlogit.runtime.types import Floats
 
@@ -19,6 +19,8 @@ DENSE_DISCOUNT = 3
 # Several scores cost as much as two, and one more for each this many, since they share registers.
 ENTRY_SCORES, ROW_SCORES = 5, 8
 SPARSE_PAIRS, DENSE_PAIRS = 3, 64  # products of two entries that a Gram matrix gets for that work
+# A thread's own copy of a sum costs this much for each number; more if it needs fresh pages.
+KEPT_SUM, FRESH_SUM = 0.5, 2
 
 
 def pass_work(matrix: Matrix, n_scores: int = 1) -> float:
@@ -57,7 +59,8 @@ def sum_over_rows(
     if work < 2 * WORK_PER_THREAD:
         out = np.zeros(shape)
         return out, [kernel(*arguments, out, 0, matrix.n_rows)]
-    parts = team.parts(work, overhead=shape[0] * shape[1] / 2)
+    size = shape[0] * shape[1]
+    parts = team.parts(work, overhead=size * (FRESH_SUM if 8 * size > LARGEST_KEPT else KEPT_SUM))
     cuts = matrix.split(parts)
 
     def share(part: int) -> tuple[Floats, list[Any]]:

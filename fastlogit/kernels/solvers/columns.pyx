@@ -6,6 +6,7 @@ Every matrix is (d, k), for d columns and k scores, and every vector (d,), unles
 from libc.math cimport INFINITY, fabs, sqrt
 
 from fastlogit.kernels cimport vectors
+from fastlogit.kernels.simd cimport real
 from fastlogit.kernels.solvers.penalty cimport (
     ColumnPenalty, Gap, PenaltyView, add_to_gap, best_shift, column_of, l1_of, subgradient
 )
@@ -20,7 +21,7 @@ def add_multiple(double[:, ::1] out, double scale, const double[:, ::1] x):
         vectors.axpy(&out[0, 0], scale, &x[0, 0], x.shape[0] * x.shape[1])
 
 
-def ridge(const double[:, ::1] weights, PenaltyView penalty, double[:, ::1] gradient):
+def ridge(const real[:, ::1] weights, PenaltyView penalty, double[:, ::1] gradient):
     """Return the L2 penalty, and add its gradient to `gradient` unless that is None."""
     cdef Py_ssize_t j, k
     cdef double value = 0

@@ -24,8 +24,6 @@ def start(
     penalty: PenaltyView,
     levels: NDArray[np.uint16],
     kappas: NDArray[Any],
-    first_centre: Floats,
-    gradient: Floats | None,
     start: int,
     stop: int,
 ) -> None: ...

@@ -83,23 +83,23 @@ cdef inline real kappa_of(
 
 def start(
     real[:, :, :] replicas, real[:, :] steps, real[:, ::1] centre, real[:, ::1] average,
-    PenaltyView penalty, const uint16_t[::1] levels, const real[:, ::1] kappas,
-    const double[:, ::1] first_centre, const double[:, ::1] gradient, Py_ssize_t start,
+    PenaltyView penalty, const uint16_t[::1] levels, const real[:, ::1] kappas, Py_ssize_t start,
     Py_ssize_t stop,
 ):
-    """Set the weights that duals with this gradient (None for zeros) imply around a centre."""
+    """Centre on `average`, and set the weights that the duals imply. To spare an array, their
+    gradient comes in `centre`."""
     cdef Py_ssize_t j, k, r, count = replicas.shape[0]
-    cdef bint has_gradient = gradient is not None
     cdef double kappa, step, u
     with nogil:
         for j in range(start, stop):
             kappa = kappa_of(penalty, j, levels, kappas)
             step = 1 / (penalty.l2[j] + kappa)
             for k in range(replicas.shape[2]):
-                centre[j, k] = average[j, k] = <real> first_centre[j, k]
-                u = step * (kappa * centre[j, k] - (gradient[j, k] if has_gradient else 0))
-                for r in range(count):
-                    replicas[r, j, k] = <real> u
+                u = step * (kappa * average[j, k] - centre[j, k])
+                replicas[0, j, k], centre[j, k] = <real> u, average[j, k]
+            for r in range(1, count):
+                for k in range(replicas.shape[2]):
+                    replicas[r, j, k] = replicas[0, j, k]
             for r in range(count):
                 steps[r, j] = <real> (count * step)
 

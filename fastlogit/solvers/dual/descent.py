@@ -13,14 +13,18 @@ average adds up the threads' updates, as CoCoA+ does (Ma and others, 2015).
 """
 
 import math
+from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastlogit.kernels.solvers import columns
 from fastlogit.problem.packing import packed
 from fastlogit.problem.problem import Problem
+from fastlogit.runtime.memory import empty
 from fastlogit.runtime.types import Floats
-from fastlogit.solvers.certificate import subgradient
+from fastlogit.solvers.certificate import balance, subgradient
 from fastlogit.solvers.dual.drift import end_drift
 from fastlogit.solvers.dual.epoch import EpochPlan, epoch_runner
 from fastlogit.solvers.dual.momentum import CarefulMomentum, SteadyMomentum
@@ -40,6 +44,8 @@ GAP_PER_URGENCY = 0.375  # the rows' part of the gap after an epoch, over that t
 PURE_LASSO = 0.99  # above this l1_ratio, too little L2 is left to damp the centre
 KEY_MULTIPLIER, KEY_INCREMENT = 6364136223846793005, 1442695040888963407  # Knuth's MMIX generator
 DRIFT_MOVES, LEAST_FALL = 10, 8  # a lasso whose gap falls by less in so many moves is drifting
+# Heavier replicas make room for the certificate, at the cost of a pass if it should fail.
+HEAVY_BYTES = 64 << 20
 FIRST_MEASURE = 20  # easy problems are done by this epoch, and never pay to measure curvatures
 
 
@@ -50,8 +56,8 @@ class DualDescent:
         narrow = fits_single_precision(problem, tol)
         # Under L1 alone the gap is in proportion to the gradient's error, not to its square.
         single = narrow and problem.penalty.shape.l1_ratio < 1
-        centre = problem.null_weights() if start is None else problem.from_raw(start.weights)
-        if start is None:
+        centre = None if start is None else problem.from_raw(start.weights)
+        if start is None or centre is None:
             self.duals, gradient = problem.rows.zero_duals(), None
         elif start.duals is None:
             self.duals, gradient = _duals_for(problem, centre)
@@ -59,11 +65,10 @@ class DualDescent:
             self.duals, gradient = start.duals, start.gradient
             if gradient is None or tol < SINGLE_PRECISION_TOL:
                 gradient = problem.rows.gradient(self.duals)
-        self._packed = packed(problem) if narrow else None
+        self._source, self._packed = problem, packed(problem) if narrow else None
         self.rounds = single or self._packed is not None
-        if self._packed:
-            problem, kept = self._packed.problem, self._packed.kept
-            centre, gradient = centre[kept], None if gradient is None else gradient[kept]
+        kept = self._packed.kept if self._packed else slice(None)
+        problem = self._packed.problem if self._packed else problem
         self._problem, self._rows, self._key = problem, problem.rows, seed
         self._moves, self._next_measure = 0, FIRST_MEASURE
         self._urgency = self._threshold = 0.0
@@ -79,24 +84,43 @@ class DualDescent:
         )
         self._epochs = epoch_runner(self._rows)
         self._proximal = ProximalTerm(problem, self._metric, self._epochs, single)
-        self._proximal.start(self._schedule.stiffness, centre, gradient)
+        self._proximal.move_to(problem.null_weights() if centre is None else centre[kept])
+        own = None if gradient is None else lambda: gradient[kept]
+        self._proximal.start(self._schedule.stiffness, own)
 
     def weights(self) -> Floats:
         """The model after the last epoch, for the centred columns."""
-        weights = self._proximal.weights()
-        return self._packed.unpack(weights, self.duals) if self._packed else weights
+        average = self._proximal.average
+        if average.nbytes > HEAVY_BYTES:
+            self._proximal.release()
+        if not self._packed:
+            return _settled(self._problem, average)
+        weights = self._packed.unpack(average, self.duals)
+        columns.settle(weights, self._source.penalty)
+        return weights
+
+    def balanced_duals(self, weights: Floats) -> Floats:
+        """The duals for a certificate. A descent that must restart anyway goes on from these."""
+        duals = balance(self._source, weights, self.duals)
+        if not self._proximal.running:
+            self.duals = duals
+        return duals
 
     def advance(self, allowed_gap: float) -> float:
         """Run epochs until the centre moves, and return an estimate of the duality gap."""
         if self._moves == self._next_measure and self._schedule.measures:
             self._next_measure *= 2
             self._metric.measure(self._problem, self.duals)
-            self._restart(self._proximal.weights())
+            self._proximal.release()
         if not self._schedule.measures and self._moves % DRIFT_MOVES == 0:
             if self._earlier < LEAST_FALL * self._lowest < math.inf:
-                weights, self.duals = end_drift(self._problem, self._proximal.weights(), self.duals)
-                self._restart(weights)
+                self._proximal.release()
+                weights = _settled(self._problem, self._proximal.average)
+                weights, self.duals = end_drift(self._problem, weights, self.duals)
+                self._proximal.move_to(weights)
             self._earlier = self._lowest
+        if not self._proximal.running:
+            self._proximal.start(self._schedule.stiffness, partial(self._rows.gradient, self.duals))
         turn = self._moves = self._moves + 1
         while True:
             disagreement, urgency = self._run_epoch(turn)
@@ -113,9 +137,6 @@ class DualDescent:
                 self._lowest = min(self._lowest, estimate)
                 return estimate
             turn = -1
-
-    def _restart(self, centre: Floats) -> None:
-        self._proximal.start(self._schedule.stiffness, centre, self._rows.gradient(self.duals))
 
     def _run_epoch(self, turn: int) -> tuple[float, float]:
         """Update the rows that are due; return how far their duals were from their scores, and the
@@ -144,9 +165,16 @@ class DualDescent:
 
     def dual_objective(self) -> float:
         """Near the optimum, this is the objective, without a pass over the matrix."""
-        weights, penalty = self._proximal.weights(), self._problem.penalty
+        weights, penalty = self._proximal.average, self._problem.penalty
         folded = self._packed.folded_ridge(self.duals) if self._packed else 0
         return self._rows.dual_loss(self.duals) - columns.ridge(weights, penalty, None) - folded
+
+
+def _settled(problem: Problem, average: NDArray[Any]) -> Floats:
+    weights = empty(average.shape)
+    weights[:] = average
+    columns.settle(weights, problem.penalty)
+    return weights
 
 
 def _duals_for(problem: Problem, weights: Floats) -> tuple[Floats, Floats]:

@@ -1,18 +1,19 @@
 """The dual solver's state by column: the proximal weights, and each thread's copy of the model."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlogit.kernels.solvers import columns, proximal
+from fastlogit.kernels.solvers import proximal
 from fastlogit.problem.passes import moments
 from fastlogit.problem.problem import Problem
 from fastlogit.runtime.memory import zeros
 from fastlogit.runtime.types import Floats
 from fastlogit.solvers.certificate import ColumnGap
-from fastlogit.solvers.dual.epoch import EpochRunner
+from fastlogit.solvers.dual.epoch import EpochRunner, ReplicaArrays
 from fastlogit.solvers.dual.momentum import Motion, Move
 from fastlogit.solvers.solution import TINY
 
@@ -104,31 +105,46 @@ def _typical_l2(problem: Problem) -> float:
 
 
 class ProximalTerm:
-    """The (d, k) centre, with the replicas that it holds near it and their last average."""
+    """The (d, k) centre, with the replicas that it holds near it and their last average.
+
+    With hundreds of classes these arrays are most of a fit's memory. The average and the duals
+    determine the others, so those can be let go while a float64 gradient needs their room.
+    """
+
+    replicas: ReplicaArrays
 
     def __init__(
         self, problem: Problem, metric: ProximalMetric, epochs: EpochRunner, single: bool
     ) -> None:
         self._metric, self._penalty, self._team = metric, problem.penalty, problem.rows.team
-        dtype = np.dtype(np.float32 if single else np.float64)
-        self.replicas = epochs.replicas(dtype, problem.penalty)
-        self._centre, self.average = zeros((2, *problem.rows.shape), dtype)
-        self._result = zeros(problem.rows.shape)
+        self._epochs, self.running = epochs, False
+        self.average = zeros(problem.rows.shape, np.float32 if single else np.float64)
 
-    def start(self, stiffness: float, centre: Floats, gradient: Floats | None) -> None:
-        """Set the weights that duals with this gradient (None for zeros) imply around `centre`."""
-        self._each_column(proximal.start, stiffness, centre, gradient)
+    def move_to(self, weights: Floats) -> None:
+        with np.errstate(over="ignore"):  # the first epoch then reports that it has diverged
+            self.average[:] = weights
+
+    def start(self, stiffness: float, gradient: Callable[[], Floats] | None) -> None:
+        """Centre on the average, and set the weights that duals with this gradient imply there."""
+        self.release()
+        self._centre = zeros(self.average.shape, self.average.dtype)
+        if gradient is not None:
+            with np.errstate(over="ignore"):
+                self._centre[:] = gradient()
+        self.replicas = self._epochs.replicas(self.average.dtype, self._penalty)
+        self._each_column(proximal.start, stiffness)
+        self.running = True
+
+    def release(self) -> None:
+        """Keep only the average, until the next `start`."""
+        if self.running:
+            del self.replicas, self._centre
+        self.running = False
 
     def recentre(self, stiffness: float, move: Move) -> tuple[ColumnGap, Motion]:
         shares = self._each_column(proximal.recentre, stiffness, self._kappas, *move)
         motion = Motion(*(sum([share[name] for _, share in shares]) for name in Motion._fields))
         return ColumnGap.of([gap for gap, _ in shares]), motion
-
-    def weights(self) -> Floats:
-        """The model after the last epoch, in an array that the next call reuses."""
-        self._result[:] = self.average
-        columns.settle(self._result, self._penalty)
-        return self._result
 
     def _each_column(self, kernel: Any, stiffness: float, *arguments: Any) -> list[Any]:
         weights = self.replicas.weights

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fastlogit.problem.problem import Problem
-from fastlogit.solvers.certificate import balance, certify
+from fastlogit.solvers.certificate import certify
 from fastlogit.solvers.dual.descent import DualDescent
 from fastlogit.solvers.dual.stopping import LOWEST_ESTIMATE, DualStopping
 from fastlogit.solvers.solution import Budget, Solution, Start, Stop
@@ -42,9 +42,7 @@ def solve_dual(
         if not (stopping.seems_converged or stop):
             continue
         # 3. Try the certificate.
-        weights = descent.weights()
-        duals = balance(problem, weights, descent.duals)
-        found = certify(problem, problem.to_raw(weights), duals, tol)
+        found = _certified(problem, descent, tol)
         if found.gap <= tol:
             return found
         if stop or (stopping.gap < LOWEST_ESTIMATE and not descent.rounds):
@@ -58,3 +56,10 @@ def solve_dual(
         else:
             stopping.distrust(found.gap)
         missed = found.gap
+        del found  # the epochs need its room
+
+
+def _certified(problem: Problem, descent: DualDescent, tol: float) -> Solution:
+    weights = descent.weights()
+    duals, weights = descent.balanced_duals(weights), problem.to_raw(weights)
+    return certify(problem, weights, duals, tol)
