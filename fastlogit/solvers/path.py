@@ -12,7 +12,6 @@ import numpy as np
 
 from fastlogit.kernels.solvers import columns
 from fastlogit.problem.batch import LANES, batch_of, in_lanes, lanes_for
-from fastlogit.problem.penalty import Penalty
 from fastlogit.problem.problem import Problem
 from fastlogit.runtime.memory import zeros
 from fastlogit.runtime.team import Team
@@ -76,21 +75,23 @@ class Trail:
         ahead = latest + self._steps(Cs)[-1] * (latest - first.found.gradient / first.share)
         return np.maximum(np.abs(latest), np.abs(ahead))
 
-    def guess(self, Cs: Sequence[float], penalty: Penalty) -> Floats | None:
+    def guess(self, Cs: Sequence[float], problem: Problem) -> Floats | None:
         """Weights for the rising Cs, side by side, along a straight line in log C."""
         if not self._points:
             return None
-        first, last = (point.found for point in self._points)
-        used = np.flatnonzero(last.weights.any(axis=1)) if penalty.has_l1 else slice(None)
-        latest, steps = last.weights[used], self._steps(Cs)
-        guess = latest + steps * (latest - first.weights[used])
+        # On centred columns, a weight can stop short without the intercept having to follow.
+        first, last = (problem.from_raw(point.found.weights) for point in self._points)
+        penalty = problem.penalty
+        used = np.flatnonzero(last.any(axis=1)) if penalty.has_l1 else slice(None)
+        latest, steps = last[used], self._steps(Cs)
+        guess = latest + steps * (latest - first[used])
         if penalty.limits is not None and penalty.has_l1:  # a weight stops at 0
             guess *= (guess * latest > 0) | (penalty.limits[0, used, None] == 0)
-            moved, guess = guess, zeros((len(last.weights), guess.shape[1]))
+            moved, guess = guess, zeros((len(last), guess.shape[1]))
             guess[used] = moved
         if len(Cs) == 1:
             columns.settle(guess, penalty)
-        return guess
+        return problem.to_raw(guess)
 
     def _steps(self, Cs: Sequence[float]) -> Floats:
         """How far on each C is, in lengths of the last step; 0 if that is no guide."""
@@ -110,12 +111,12 @@ def follow_alone(
         own = Cs[points.start : points.stop]
         problem = problem.at(own[-1]) if points.start else problem
         if len(own) == 1:
-            start = _start(trail.guess(own, problem.penalty)) or start
+            start = _start(trail.guess(own, problem)) or start
             solutions = [_solve_point(model, problem, points.start, start, settings, None)]
         else:
             whole = problem.as_member()
             batch = batch_of(problem, [whole._replace(share=C / own[-1]) for C in own])
-            start = _start(trail.guess([own[k] for k in lanes_for(len(own))], problem.penalty))
+            start = _start(trail.guess([own[k] for k in lanes_for(len(own))], problem))
             if start and problem.penalty.has_l1:
                 start.gradient, start.foreseen = trail.steepest_gradient(own), True
             solutions = _solve_points([(model, k) for k in points], Cs, batch, start, settings)
@@ -134,7 +135,7 @@ def follow_together(
     for point, C in enumerate(Cs):
         batch, start = batch_at(C), None
         if point:
-            start = Start(in_lanes([trail.guess([C], batch.penalty) for trail in trails]))
+            start = Start(in_lanes([trail.guess([C], batch) for trail in trails]))
         solutions = _solve_points([(model, point) for model in models], Cs, batch, start, settings)
         for trail, found in zip(trails, solutions, strict=True):
             trail.extend([C], [found])

@@ -147,3 +147,17 @@ def test_nearly_duplicate_columns_do_not_hold_up_a_lasso(classes):
     X = sp.hstack([X, twins], format="csr")
     model = LogisticRegression(l1_ratio=1, C=3, solver="dual").fit(X, y)
     assert_optimal(model, X, y)
+
+
+@pytest.mark.parametrize("count", [10, 50])
+@pytest.mark.parametrize(
+    "settings",
+    [{"l1_ratio": 1}, {"bounds": (-0.3, 0.3)}, {"l1_ratio": 1, "solver": "dual"}],
+    ids=str,
+)
+def test_the_columns_means_do_not_spoil_a_paths_guesses(count, settings):
+    X, y = table(200, 40)
+    X, Cs = X + 2 * X[:, :1], np.geomspace(0.01, 10, count)
+    near, far = (logistic_path(X + mean, y, Cs=Cs, random_state=0, **settings) for mean in (0, 1e4))
+    assert_allclose(far.objectives, near.objectives, rtol=2e-6)
+    assert far.n_iter.sum() <= 1.25 * near.n_iter.sum()
