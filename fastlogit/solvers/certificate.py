@@ -155,6 +155,11 @@ def can_balance(problem: Problem) -> bool:
     return free <= problem.rows.shape[0] // 2 and (free + 1) * problem.rows.n_scores <= MAX_SIDE
 
 
+def mostly_unpenalised(problem: Problem) -> bool:
+    """Whether so many columns lack a penalty that only a factorisation reliably gives a proof."""
+    return len(problem.penalty.free) > 0 and not can_balance(problem)
+
+
 def balance(problem: Problem, weights: Floats, duals: Floats) -> Floats:
     """Move the duals as little as possible to where some columns have exactly their ideal gradient.
 

@@ -9,7 +9,7 @@ import numpy as np
 from fastlogit.problem.problem import Problem
 from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Indices
-from fastlogit.solvers.certificate import can_balance
+from fastlogit.solvers.certificate import can_balance, mostly_unpenalised
 from fastlogit.solvers.cholesky import MAX_SIDE
 from fastlogit.solvers.dual.solver import solve_dual
 from fastlogit.solvers.estimates import WorkEstimates
@@ -30,7 +30,7 @@ SATURATED = 1e-12  # a residual this small is a probability that has all but rea
 def solve(
     problem: Problem, solver: str, start: Start | None, tol: float, budget: Budget, seed: int
 ) -> Solution:
-    if solver == "dual" and not can_balance(problem) and len(problem.penalty.free):
+    if solver == "dual" and mostly_unpenalised(problem):
         raise ValueError(
             "solver='dual' needs a penalty on most features; use a finite C, or solver='auto'."
         )
@@ -74,6 +74,8 @@ def solve_directly(
             f"solver='newton-cholesky' takes at most {MAX_SIDE} coefficients, not "
             f"{math.prod(problem.rows.shape)}; use solver='auto'."
         )
+    if solver == "dual" and mostly_unpenalised(problem):  # a working set may hold few other columns
+        solver = "auto"
     costs.dual_first &= not (budget.dual_stalled and costs.narrow)
     if solver == "dual" or (solver == "auto" and costs.dual_first):
         patience = 0 if rough else math.inf if solver == "dual" else costs.patience

@@ -5,7 +5,7 @@ import math
 from fastlogit.problem.passes import DENSE_PAIRS
 from fastlogit.problem.problem import Problem
 from fastlogit.problem.rows import Rows
-from fastlogit.solvers.certificate import can_balance
+from fastlogit.solvers.certificate import mostly_unpenalised
 from fastlogit.solvers.cholesky import FACTORING_SPEED, MAX_SIDE, cholesky_work
 from fastlogit.solvers.newton.conjugate import STEP_OVERHEAD, blocks_pay
 from fastlogit.solvers.newton.steps import gram_share
@@ -45,11 +45,9 @@ class WorkEstimates:
             self._finishing = reducing + FINISHING_STEPS * reduced_step
         updates = rows.count * (1 if problem.members else rows.n_scores)
         self.epoch = rows.work + ROW_UPDATE * updates + STEP_OVERHEAD
-        # Only a factorisation reliably reaches the precision that many unpenalised columns need.
-        needs_precision = len(penalty.free) > 0 and not can_balance(problem)
         epochs = L1_EPOCHS if penalty.has_l1 else DUAL_EPOCHS
         self.descending = epochs * self.epoch
-        self.dual_first = self.descending < self.factorising and not needs_precision
+        self.dual_first = self.descending < self.factorising and not mostly_unpenalised(problem)
 
     @property
     def iterating(self) -> float:

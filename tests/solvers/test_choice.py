@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose
 
 from fastlogit import LogisticRegression
 from fastlogit.problem.rows import LocalRows
-from tests.samples import documents
+from tests.oracles import assert_optimal
+from tests.samples import documents, table
 
 
 def assert_as_good_as(solver, X, y, most_iterations, **parameters):
@@ -47,3 +48,10 @@ def test_copies_with_different_labels_cost_conjugate_gradients_few_passes(monkey
     monkeypatch.setattr(LocalRows, "hessian_product", lambda *a: passes.append(1) or product(*a))
     assert LogisticRegression(C=1e6, solver="newton-cg").fit(X, y).converged_
     assert len(passes) < 450
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+def test_the_dual_solver_gets_past_a_working_set_of_unpenalised_columns(intercept):
+    X, y = table(200, 40)
+    settings = {"l1_ratio": 1, "penalty_factor": np.arange(40) >= 3, "fit_intercept": intercept}
+    assert_optimal(LogisticRegression(C=0.005, solver="dual", **settings).fit(X, y), X, y)
