@@ -26,8 +26,8 @@ from .linear_model.path import LogisticPath as LogisticPath
 from .linear_model.path import logistic_path as logistic_path
 from .linear_model.sgd.classifier import SGDLogisticRegression as SGDLogisticRegression
 from .loading import load as load
+from .stats.evaluation.measuring import evaluate as evaluate
 from .stats.evaluation.report import Report as Report
-from .stats.evaluation.report import evaluate as evaluate
 from .stats.inference.fit import infer as infer
 from .stats.inference.results import Inference as Inference
 from .tables.classifier import TableClassifier as TableClassifier

@@ -70,7 +70,7 @@ def evaluate_files(model: Any, files: FilesOrPaths) -> Report:
     files : Files, path or list of paths
     """
     from fastlogit.files.labels import Labels
-    from fastlogit.stats.evaluation.report import evaluate
+    from fastlogit.stats.evaluation.measuring import evaluate
 
     files = as_files(files)
     refuse(given(id=files.id), "applies only to predicting")

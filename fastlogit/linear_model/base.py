@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastlogit.base.parameters import Rule, check_parameters, is_whole
+from fastlogit.base.parameters import COUNT, Rule, check_parameters, is_whole
 from fastlogit.functions import log_sigmoid, logit, sigmoid
 from fastlogit.kernels import elementwise
 from fastlogit.linear_model.parameters import ClassifierParameters
@@ -29,7 +29,7 @@ from fastlogit.problem.labels import (
     encode_labels,
 )
 from fastlogit.problem.pairing import in_step
-from fastlogit.problem.ranking import Top, best_places
+from fastlogit.problem.ranking import Top, best_places, marks_above, top_to_threshold
 from fastlogit.problem.targets import from_successes, product_of
 from fastlogit.problem.vectors import as_weights, check_length, naming_chunk, row_labels
 from fastlogit.runtime.spool import Folder, Spool
@@ -38,7 +38,6 @@ from fastlogit.runtime.types import Floats
 
 Scored = tuple[Floats, str, Any]  # raw scores, with the kind and classes that they belong to
 Chosen = NDArray[np.intp] | LabelMatrix  # each row's class as a position, or its several labels
-FIRST_FEW = 8  # more labels than most rows have
 NO_ROWS = "There are no rows. If the chunks are a generator, it may be used up."
 
 
@@ -188,7 +187,7 @@ class Classifier(ClassifierParameters):
         -------
         labels, probabilities : ndarray of shape (rows, k)
         """
-        Rule(lambda v: is_whole(v) and v >= 1, "a count from 1").check("predict_top", "k", k)
+        COUNT.check("predict_top", "k", k)
         if is_dask(X):
             pairs = self._on_dask("_top_pairs", X, offset, k=k)
             return pairs["label"], pairs["probability"]
@@ -340,15 +339,13 @@ class Classifier(ClassifierParameters):
         """What `predict` gives, from `_top` alone."""
         kind, n_classes = self._kind, len(self.classes_)
         self._check_threshold(n_classes, kind)
-        if kind != "multilabel" and n_classes > 2:
+        if kind == "multilabel":
+            top = top_to_threshold(lambda k: self._top(X, k, offset), 1, n_classes, self.threshold)
+            return marks_above(top, n_classes, self.threshold)
+        if n_classes > 2:
             return self._top(X, 1, offset)[0][:, 0]
-        places, chances = self._top(X, min(FIRST_FEW, n_classes), offset)
-        if kind != "multilabel":
-            return decide(chances[places == 1][:, None], "binary", self.threshold)
-        while places.shape[1] < n_classes and (chances[:, -1] > self.threshold).any():
-            places, chances = self._top(X, min(4 * places.shape[1], n_classes), offset)
-        rows, ranks = np.nonzero(chances > self.threshold)
-        return LabelMatrix(rows, places[rows, ranks], (len(places), n_classes))
+        places, chances = self._top(X, 2, offset)
+        return decide(chances[places == 1][:, None], "binary", self.threshold)
 
     def _top(self, X: Any, k: int, offset: ArrayLike | None = None) -> Top:
         """The positions and probabilities of `predict_top`, for a k that `classes_` can fill."""

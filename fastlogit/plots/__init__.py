@@ -9,9 +9,10 @@ from fastlogit.plots.models import (
     regularization_path,
     top_words,
 )
-from fastlogit.plots.reports import calibration, confusion_matrix, precision_recall, roc
+from fastlogit.plots.reports import at_k, calibration, confusion_matrix, precision_recall, roc
 
 __all__ = [
+    "at_k",
     "calibration",
     "confusion_matrix",
     "convergence",

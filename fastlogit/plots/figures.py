@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from fastlogit.io.streams import FilePath, open_output
 from fastlogit.plots import canvas, inference, reports
 from fastlogit.stats.evaluation.report import Report
+from fastlogit.stats.evaluation.top import TopReport
 from fastlogit.stats.inference.results import Inference
 
 if TYPE_CHECKING:
@@ -20,10 +21,18 @@ FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 def report_figure(report: Report) -> Figure:
     """The ROC, precision-recall and calibration curves, and the confusion matrix.
 
+    A report of only the likeliest labels has precision and recall at k, and calibration.
+
     Parameters
     ----------
     report : Report
     """
+    if isinstance(report, TopReport):
+        figure = _figure(10, PANEL)
+        left, right = figure.subplots(1, 2)
+        reports.at_k(report, ax=left)
+        reports.calibration(report, ax=right)
+        return figure
     width, height = reports.matrix_size(report)
     curves = 8 if 3 < len(report.classes) <= canvas.MOST_NAMED else 5
     if height <= 1.5 * PANEL:

@@ -60,6 +60,23 @@ def precision_recall(report: Report, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def at_k(report: Report, *, ax: Axes | None = None) -> Axes:
+    """Precision and recall among each row's k likeliest labels.
+
+    Parameters
+    ----------
+    report : Report
+    ax : Axes, default=None
+        Where to draw; None makes a figure. It is returned.
+    """
+    ax, table, names = canvas.axes(ax, 5, 4.4), report.at_k, ["precision", "recall"]
+    lines = [ax.plot(table.k, table[name], "o-")[0] for name in names]
+    canvas.legend(ax, lines, names, inside=True)
+    ax.set(xticks=table.k, ylim=UNIT)
+    canvas.captions(ax, "Among the likeliest labels", "k")
+    return ax
+
+
 def calibration(source: Report | Inference, *, bins: int = 10, ax: Axes | None = None) -> Axes:
     """Observed against predicted frequency in bins of equal counts, with 95% intervals.
 

@@ -78,6 +78,12 @@ class LabelMatrix:
             wrong = np.append(wrong, rows[marks[rows, columns] != 1])
         return np.equal(np.bincount(wrong, minlength=len(self)), 0)
 
+    def holds(self, rows: NDArray[Any], columns: NDArray[Any]) -> NDArray[np.bool_]:
+        """Whether there is a 1 at each of some places."""
+        own = np.append(self.columns * len(self) + self.rows, -1)
+        asked = columns.astype(np.int64) * len(self) + rows
+        return np.equal(own[own[:-1].searchsorted(asked)], asked)
+
     def nonzero(self) -> tuple[NDArray[Any], NDArray[Any]]:
         return self.rows, self.columns
 

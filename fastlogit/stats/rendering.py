@@ -55,7 +55,11 @@ class ResultTable:
 
     def head(self, count: int) -> ResultTable:
         """The first `count` rows."""
-        columns = {name: values[:count] for name, values in self.columns.items()}
+        return self.take(slice(count))
+
+    def take(self, rows: slice | NDArray[np.integer]) -> ResultTable:
+        """The `rows` at some positions."""
+        columns = {name: values[rows] for name, values in self.columns.items()}
         return ResultTable(columns, self._formats, self._titles)
 
     def without(self, *names: str) -> ResultTable:

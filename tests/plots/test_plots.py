@@ -31,6 +31,13 @@ def report_of(n_classes, names=None):
     return evaluate(y if names is None else names[y], proba, classes=names), y, proba
 
 
+def test_a_report_of_the_top_labels_has_a_figure():
+    X, y = draw(4)
+    report = evaluate(y, LogisticRegression().fit(X, y).predict_top(X, 3))
+    recall = plots.report_figure(report).axes[0].lines[1]
+    assert_allclose(recall.get_xydata(), [[k, report.recall_at(k)] for k in (1, 3)])
+
+
 def test_curves_have_the_reported_areas(ax):
     report, y, proba = report_of(2)
     assert plots.roc(report, ax=ax) is ax

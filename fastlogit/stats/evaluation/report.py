@@ -7,20 +7,22 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from fastlogit.base.parameters import SHARE
+from fastlogit.base.parameters import COUNT
 from fastlogit.linear_model.metrics import Ranking, mean_of_known
+from fastlogit.problem.label_matrix import LabelMatrix
 from fastlogit.problem.labels import check_threshold, decide
-from fastlogit.problem.pairing import in_step
-from fastlogit.problem.vectors import as_weights
+from fastlogit.problem.ranking import best_places
 from fastlogit.runtime.types import Floats
 from fastlogit.stats.evaluation.calibration import Bins
-from fastlogit.stats.evaluation.outcomes import line_up
 from fastlogit.stats.rendering import Document, ResultTable, number
 
 LARGEST_MATRIX_SHOWN = 12  # classes; beyond that, the commonest mistakes say more
 MISTAKES_SHOWN = 10
+LONGEST_LIST_SHOWN = 100  # classes; beyond that, only the commonest get a line,
+COMMONEST_SHOWN = 20  # this many
+RANKS_SHOWN = (1, 3, 5, 10)  # those that papers report
 MEASURES = {
     "accuracy": "accuracy",
     "precision": "precision",
@@ -34,35 +36,6 @@ MEASURES = {
 }
 
 
-def evaluate(
-    y: Any,
-    proba: ArrayLike,
-    *,
-    classes: ArrayLike | None = None,
-    threshold: float = 0.5,
-    sample_weight: ArrayLike | None = None,
-) -> Report:
-    """Measure predicted probabilities against the true labels.
-
-    Parameters
-    ----------
-    y : array-like
-        A label for each row. For several, a matrix of 0 and 1, or a list of them for each row.
-    proba : array-like of shape (rows, classes)
-        For two classes, the second column alone will do.
-    classes : array-like, default=None
-        The class of each column of `proba`; None is the sorted labels of `y`.
-    threshold : float, default=0.5
-        Yes is predicted above it. Of three or more classes, the likeliest is predicted.
-    sample_weight : array-like, default=None
-        Each row's weight in every measure.
-    """
-    SHARE.check("evaluate", "threshold", threshold)
-    y, proba, sample_weight = in_step(y=y, proba=proba, sample_weight=sample_weight)
-    classes, truth, proba = line_up(y, proba, classes)
-    return Report(classes, truth, proba, float(threshold), as_weights(sample_weight, len(proba)))
-
-
 class Report(Document):
     """What `evaluate` returns. Each measure is computed when first read.
 
@@ -71,10 +44,13 @@ class Report(Document):
     `kind` is "binary", "multiclass" or "multilabel".
     """
 
+    _MEASURED = tuple(MEASURES)
+    _MEANS = "Precision, recall, F1 and the areas are means over them."
+
     def __init__(
         self,
         classes: NDArray[Any],
-        truth: NDArray[Any],
+        truth: Any,  # each row's class as a position, or a LabelMatrix
         proba: Floats,
         threshold: float,
         weights: Floats | None,
@@ -95,20 +71,62 @@ class Report(Document):
         n, weights = len(self.classes), self._weights if self._weighted else None
         if self.kind != "multilabel":
             return np.bincount(self._truth * n + self._predicted, weights, n * n).reshape(n, n)
-        cells = 2 * self._truth.view(np.uint8) + self._predicted
-        return np.array([np.bincount(label, weights, 4).reshape(2, 2) for label in cells.T])
+        right, actual, called = self._counts
+        total = self.n_rows if weights is None else weights.sum()
+        cells = [total - actual - called + right, called - right, actual - right, right]
+        return np.maximum(np.transpose(cells), 0).reshape(n, 2, 2)
 
     @cached_property
     def accuracy(self) -> float:
         """The share of rows that are wholly right."""
-        return self._mean((self._predicted == self._truth).reshape(self.n_rows, -1).all(axis=1))
+        if self.kind == "multilabel":
+            return self._mean(self._truth.equals(self._predicted))
+        return self._mean(self._predicted == self._truth)
+
+    def precision_at(self, k: int) -> float:
+        """The share of a row's k likeliest labels that it has, as a mean over the rows.
+
+        Parameters
+        ----------
+        k : int
+            More than there are classes means them all.
+        """
+        return self._mean(self._hits(k).mean(axis=1))
+
+    def recall_at(self, k: int) -> float:
+        """The share of a row's labels that are among its k likeliest, as a mean over the rows.
+
+        Rows without a label are left out. With one class a row, this is the top-k accuracy.
+
+        Parameters
+        ----------
+        k : int
+        """
+        found = self._hits(k).sum(axis=1)
+        if self.kind != "multilabel":
+            return self._mean(found)
+        wanted = np.bincount(self._truth.rows, minlength=self.n_rows)
+        weights = self._weights * (wanted > 0)
+        shares = found / np.maximum(wanted, 1)
+        return float(np.average(shares, weights=weights)) if weights.any() else np.nan
+
+    @cached_property
+    def at_k(self) -> ResultTable:
+        """`precision_at` and `recall_at`, for the usual values of k."""
+        ranks = self._ranks()
+        shares = {
+            "precision": list(map(self.precision_at, ranks)),
+            "recall": list(map(self.recall_at, ranks)),
+        }
+        titles = {name: f"{name} at k" for name in shares}
+        return ResultTable({"k": ranks, **shares}, dict.fromkeys(shares, ".4f"), titles)
 
     @cached_property
     def log_loss(self) -> float:
         """The mean of minus the logarithm of the probability given to the truth."""
         if self.kind == "multilabel":
-            given = np.where(self._truth, self._proba, 1 - self._proba)
-            given[(given == 0) & ~self._truth] = np.finfo(float).epsneg  # 1 - p has rounded to 0
+            given = np.where(self._present, self._proba, 1 - self._proba)
+            given[(given == 0) & ~self._present] = np.finfo(float).epsneg  # 1 - p has rounded to 0
         else:
             given = np.take_along_axis(self._proba, self._truth[:, None], axis=1)
         return self._mean(-np.log(np.maximum(given, np.finfo(float).tiny)).mean(axis=1))
@@ -202,7 +220,7 @@ class Report(Document):
             Given either, the total cost is minimised instead, and the other is 1.
         """
         check_threshold(len(self.classes), self._model_kind)
-        ranking = Ranking(*self._decisions())
+        ranking = self._pooled()
         yes, no = np.append(0, ranking.yes), np.append(0, ranking.no)
         if false_positive_cost is None and false_negative_cost is None:
             merit = yes / np.maximum(yes + no + yes[-1], np.finfo(float).tiny)
@@ -219,8 +237,12 @@ class Report(Document):
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, in the types of strict JSON."""
-        names = "kind", "n_rows", "classes", *MEASURES, "confusion_matrix", "per_class"
-        fields = self._json(*names, "calibration")
+        names = "kind", "n_rows", "classes", *MEASURES, "per_class", "at_k", "calibration"
+        fields = self._json(*names)
+        if self.kind == "multilabel" or len(self.classes) <= LONGEST_LIST_SHOWN:
+            fields |= self._json("confusion_matrix")
+        if self.kind == "multiclass":
+            fields |= self._json(commonest_mistakes=self._mistakes())
         if self.kind != "multiclass":
             fields |= self._json("threshold", best_threshold=self.best_threshold())
         return fields
@@ -235,23 +257,51 @@ class Report(Document):
         return self.per_class.to_frame(library)
 
     @cached_property
-    def _predicted(self) -> NDArray[Any]:
+    def _predicted(self) -> Any:
         chosen = decide(self._proba, self._model_kind, self.threshold)
-        return chosen.astype(bool) if self.kind == "multilabel" else chosen
+        return LabelMatrix.of_marks(chosen) if self.kind == "multilabel" else chosen
 
     @cached_property
     def _present(self) -> NDArray[np.bool_]:
         if self.kind == "multilabel":
-            return self._truth
+            return self._truth.toarray(bool)
         return self._truth[:, None] == np.arange(len(self.classes))
 
     @cached_property
     def _counts(self) -> tuple[NDArray[Any], ...]:
         """For each class: the rows rightly given it, those that have it, and those given it."""
-        matrix = self.confusion_matrix
+        weights = self._weights if self._weighted else None
+
+        def totals(rows: NDArray[Any], places: NDArray[Any]) -> NDArray[Any]:
+            return np.bincount(
+                places, None if weights is None else weights[rows], len(self.classes)
+            )
+
+        actual, (rows, places) = (
+            own.nonzero() if self.kind == "multilabel" else (np.arange(self.n_rows), own)
+            for own in (self._truth, self._predicted)
+        )
+        right = self._has(rows, places)
+        return totals(rows[right], places[right]), totals(*actual), totals(rows, places)
+
+    def _has(self, rows: NDArray[Any], places: NDArray[Any]) -> NDArray[np.bool_]:
+        """Whether each of some rows has the class at its place."""
         if self.kind == "multilabel":
-            return matrix[:, 1, 1], matrix[:, 1].sum(axis=1), matrix[:, :, 1].sum(axis=1)
-        return matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)
+            return self._truth.holds(rows, places)
+        return self._truth[rows] == places
+
+    def _hits(self, k: int) -> NDArray[np.bool_]:
+        COUNT.check("Report", "k", k)
+        return self._has(np.arange(self.n_rows)[:, None], self._best(k))
+
+    def _best(self, k: int) -> NDArray[np.intp]:
+        return best_places(self._proba, k)
+
+    def _ranks(self) -> list[int]:
+        return [k for k in RANKS_SHOWN if k == 1 or k < len(self.classes)]
+
+    def _pooled(self) -> Ranking:
+        return Ranking(*self._decisions())
 
     @cached_property
     def _areas(self) -> Floats:
@@ -264,7 +314,7 @@ class Report(Document):
             return self._proba[:, 1], self._truth, self._weights
         if self.kind == "multiclass":
             return self._proba.max(axis=1), self._predicted == self._truth, self._weights
-        return self._proba.ravel(), self._truth.ravel(), self._weights.repeat(len(self.classes))
+        return self._proba.ravel(), self._present.ravel(), self._weights.repeat(len(self.classes))
 
     def _mean(self, values: NDArray[Any]) -> float:
         return float(np.average(values, weights=self._weights))
@@ -275,22 +325,25 @@ class Report(Document):
 
     def _sections(self) -> list[str | ResultTable]:
         n, cut = len(self.classes), f"above a probability of {self.threshold:g}"
-        means = "Precision, recall, F1 and the areas are means over them."
+        means = self._MEANS
         opening = {
             "binary": f"{self.classes.tolist()[-1]!r} is the positive class, predicted {cut}.",
-            "multiclass": f"There are {n} classes. {means}",
-            "multilabel": f"There are {n} labels, each predicted {cut}. {means}",
+            "multiclass": f"There are {n:,} classes. {means}",
+            "multilabel": f"There are {n:,} labels, each predicted {cut}. {means}",
         }[self.kind]
-        shown = [name for name in MEASURES if name != "micro_f1" or self.kind == "multilabel"]
+        shown = [name for name in self._MEASURED if name != "micro_f1" or self.kind == "multilabel"]
         values = [getattr(self, name) for name in shown]
         measures = ResultTable(
             {"measure": [MEASURES[m] for m in shown], "value": values}, {"value": ".4f"}
         )
-        sections: list[str | ResultTable] = [
-            f"{self.n_rows:,} rows. {opening}",
-            measures,
-            self.per_class,
-        ]
+        sections: list[str | ResultTable] = [f"{self.n_rows:,} rows. {opening}", measures]
+        if len(self.at_k) > 1:
+            sections.append(self.at_k)
+        if n <= LONGEST_LIST_SHOWN:
+            sections.append(self.per_class)
+        else:
+            commonest = np.argsort(-self.per_class.support, kind="stable")[:COMMONEST_SHOWN]
+            sections += [f"The {COMMONEST_SHOWN} commonest:", self.per_class.take(commonest)]
         if self.kind != "multilabel":
             sections += self._confusions()
         about = " of the predicted class" if self.kind == "multiclass" else ""
@@ -302,14 +355,18 @@ class Report(Document):
         return sections
 
     def _confusions(self) -> list[str | ResultTable]:
-        matrix = self.confusion_matrix
-        if len(matrix) <= LARGEST_MATRIX_SHOWN:
-            columns = {str(k): column for k, column in enumerate(matrix.T)}
+        if len(self.classes) <= LARGEST_MATRIX_SHOWN:
+            columns = {str(k): column for k, column in enumerate(self.confusion_matrix.T)}
             titles = dict(zip(columns, map(str, self.classes.tolist()), strict=True))
             return [ResultTable({"true \\ predicted": self.classes, **columns}, titles=titles)]
-        true, predicted = np.nonzero(matrix * ~np.eye(len(matrix), dtype=bool))
-        counts = matrix[true, predicted]
+        mistakes = self._mistakes()
+        return ["The commonest mistakes:", mistakes] if len(mistakes) else []
+
+    def _mistakes(self) -> ResultTable:
+        n, wrong = len(self.classes), (self._truth != self._predicted) & (self._weights > 0)
+        cells = self._truth[wrong].astype(np.int64) * n + self._predicted[wrong]
+        cells, codes = np.unique(cells, return_inverse=True)
+        counts = np.bincount(codes, self._weights[wrong] if self._weighted else None)
         worst = np.argsort(-counts, kind="stable")[:MISTAKES_SHOWN]
-        mistakes = {"true": self.classes[true[worst]], "predicted": self.classes[predicted[worst]]}
-        table = ResultTable(mistakes | {"count": counts[worst]})
-        return ["The commonest mistakes:", table] if len(worst) else []
+        true, predicted = (self.classes[places] for places in np.divmod(cells[worst], n))
+        return ResultTable({"true": true, "predicted": predicted, "count": counts[worst]})
