@@ -79,7 +79,7 @@ class Estimator(Routed):
         """
         from fastlogit.io.model.file import write_model
 
-        write_model(path, self, _record_of)
+        write_model(path, self, _record_of, self._is_compact(), vars(self).get("max_size"))
 
     def __repr__(self) -> str:
         changed = sorted(changed_parameters(self).items())
@@ -113,6 +113,15 @@ class Estimator(Routed):
         if not self.__sklearn_is_fitted__():
             message = f"This {type(self).__name__} is not fitted yet; call fit first."
             raise for_sklearn_too(NotFittedError)(message)
+
+    def _is_compact(self) -> bool:
+        """Whether its file is worth the time that deflating takes."""
+        return False
+
+    def _compact_size(self) -> int:
+        from fastlogit.io.model.file import compact_size
+
+        return compact_size(self, _record_of)
 
     def _state(self) -> dict[str, Any]:
         """What fitting found: plain values, arrays and estimators, in lists and dicts.

@@ -338,6 +338,9 @@ class EncodedClassifier(
                 yield number, part, *map(copied, per_row)
             row += n_rows
 
+    def _is_compact(self) -> bool:
+        return bool(self._model()._is_compact())
+
     def _state(self) -> dict[str, Any]:
         with self._steady():
             return {self._ENCODER: self._encoder(), "model": self._model()}

@@ -60,19 +60,41 @@ class SparseWeights:
         over_rows(kernel, matrix, pass_work(matrix, self.n_outputs), team)
         return scores
 
+    def toarray(self) -> Floats:
+        whole = np.zeros(self.shape)
+        whole[self.features(), self.outputs] = self.values
+        return whole
+
+    def features(self) -> Indices:
+        """Each value's feature."""
+        return np.arange(self.shape[0]).repeat(np.diff(self.starts))
+
     def state(self) -> dict[str, Any]:
-        counts = np.diff(self.starts).astype(np.int32)
-        return {"counts": counts, "outputs": self.outputs, "values": self.values}
+        """An output is given by how many it skips, since small numbers deflate well."""
+        counts, skips = np.diff(self.starts), np.diff(self.outputs, prepend=0) - 1
+        firsts = self.starts[:-1][counts > 0]
+        skips[firsts] = self.outputs[firsts]
+        return {"counts": _narrowed(counts), "skips": _narrowed(skips), "values": self.values}
 
     @classmethod
     def restored(cls, state: State, n_outputs: int) -> Self:
         """Kernels trust the result, so all of it is checked."""
-        counts = state.array("counts", np.int32, (None,))
-        state.require(counts.min(initial=0) >= 0, "counts", "0 or more")
+        counts = _counts(state, "counts", None, n_outputs)
         starts = np.append(0, np.cumsum(counts, dtype=np.int64))
-        outputs = state.array("outputs", np.int32, (int(starts[-1]),))
-        rising = np.append(True, outputs[1:] > outputs[:-1])
-        rising[starts[:-1][counts > 0]] = True
-        within = outputs.min(initial=0) >= 0 and outputs.max(initial=0) < n_outputs
-        state.require(within and rising.all(), "outputs", f"rising, and below {n_outputs}")
-        return cls(starts, outputs, state.array("values", np.float32, outputs.shape), n_outputs)
+        skips = _counts(state, "skips", int(starts[-1]), n_outputs)
+        passed = np.append(0, np.cumsum(skips.astype(np.int64) + 1))
+        outputs = passed[1:] - (passed[starts[:-1]] + 1).repeat(np.diff(starts))
+        state.require(outputs.max(initial=0) < n_outputs, "skips", f"within {n_outputs} outputs")
+        values = state.array("values", np.float32, outputs.shape)
+        return cls(starts, outputs.astype(np.int32), values, n_outputs)
+
+
+def _narrowed(counts: NDArray[Any]) -> NDArray[Any]:
+    return counts.astype(np.min_scalar_type(counts.max(initial=0)))
+
+
+def _counts(state: State, name: str, length: int | None, most: int) -> NDArray[Any]:
+    counts = state.array(name, None, (length,))
+    sound = counts.dtype.kind == "u" and counts.max(initial=0) <= most
+    state.require(sound, name, f"unsigned, and at most {most}")
+    return counts

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlogit.io.model.sorted_strings import front_coded, text_and_lengths
 from fastlogit.io.model.state import State
 from fastlogit.kernels.text import terms as kernel
 from fastlogit.kernels.text.term_table import TermTable
@@ -54,8 +55,7 @@ class TermList:
 
     @classmethod
     def restored(cls, state: State) -> Self:
-        text = state.array("utf8", np.uint8, (None,))
-        lengths = state.array("lengths", None, (None,))
+        text, lengths = text_and_lengths(state)
         counted = lengths.dtype.kind == "u" and lengths.itemsize <= 4 and len(lengths) > 0
         state.require(counted and lengths.sum(dtype=np.int64) == len(text), "lengths", "the terms'")
         terms = cls.from_bytes(text, lengths)
@@ -65,9 +65,7 @@ class TermList:
         return terms
 
     def state(self) -> dict[str, Any]:
-        lengths = np.diff(self.offsets)
-        narrow = lengths.astype(np.min_scalar_type(lengths.max()))
-        return {"utf8": self.text[: self.offsets[-1]], "lengths": narrow}
+        return front_coded(self.text, self.offsets)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

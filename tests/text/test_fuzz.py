@@ -122,7 +122,7 @@ def test_a_model_with_altered_terms_is_refused_only_if_they_are_not_text(
     model = TextClassifier(n_jobs=pick(rng, 1, 3), tol=0.01, **options)
     model.fit(texts, np.arange(len(texts)) % pick(rng, 2, 3))
     fitted = TermList.from_strings(model.vectorizer_.get_feature_names_out())
-    written = altered(rng, *fitted.state().values())
+    written = altered(rng, fitted.text[: fitted.offsets[-1]], np.diff(fitted.offsets))
     monkeypatch.setattr(TermList, "state", lambda _: written)
     model.save(tmp_path / "model.flm")  # with checksums that match
     terms = decoded(written["utf8"], written["lengths"])

@@ -1,4 +1,4 @@
-"""The container of a model file: a ZIP of one JSON document and .npy arrays, none compressed."""
+"""The container of a model file: a ZIP of one JSON document and .npy arrays, all stored."""
 
 import io
 import json
@@ -37,18 +37,34 @@ def member_name(number: int) -> str:
 
 
 def write_archive(path: FilePath, document: Any, arrays: Sequence[NDArray[Any]]) -> None:
-    text = json.dumps(document, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
     with open_output(path, compress=False) as file:
         # zipfile goes back to finish each header if it can, which a device only pretends to allow.
         seekable = path != "-" and os.path.isfile(str(file.name))
-        sink: Any = file if seekable else SimpleNamespace(write=file.write, flush=file.flush)
-        with zipfile.ZipFile(sink, "w") as archive:
-            archive.writestr(_entry(DOCUMENT), text.encode("utf-8", "surrogatepass"))
-            for number, array in enumerate(arrays):
-                entry = _entry(member_name(number))
-                entry.file_size = array.nbytes  # tells zipfile whether it needs 64-bit sizes
-                with archive.open(entry, "w") as member:
-                    _write_array(member, array)
+        sink = file if seekable else SimpleNamespace(write=file.write, flush=file.flush)
+        _write_members(sink, document, arrays)
+
+
+def archive_size(document: Any, arrays: Sequence[NDArray[Any]]) -> int:
+    """The bytes that go to a pipe, which are a few more than go to a file."""
+    sizes = []
+
+    def count(piece: Any) -> int:
+        sizes.append(len(piece))
+        return len(piece)
+
+    _write_members(SimpleNamespace(write=count, flush=lambda: None), document, arrays)
+    return sum(sizes)
+
+
+def _write_members(sink: Any, document: Any, arrays: Sequence[NDArray[Any]]) -> None:
+    text = json.dumps(document, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    with zipfile.ZipFile(sink, "w") as archive:
+        archive.writestr(_entry(DOCUMENT), text.encode("utf-8", "surrogatepass"))
+        for number, array in enumerate(arrays):
+            entry = _entry(member_name(number))
+            entry.file_size = array.nbytes  # tells zipfile whether it needs 64-bit sizes
+            with archive.open(entry, "w") as member:
+                _write_array(member, array)
 
 
 def _entry(name: str) -> zipfile.ZipInfo:
@@ -72,6 +88,16 @@ def _write_array(member: Any, array: NDArray[Any]) -> None:
     content = array.ravel("F" if fortran else "C").view(np.uint8).data
     for start in range(0, len(content), 16 * _PIECE):
         member.write(content[start : start + 16 * _PIECE])
+
+
+def as_native(flat: NDArray[Any], shape: Sequence[int], order: Any) -> NDArray[Any]:
+    """A little-endian vector from a file as an array, unless NumPy could not use its values."""
+    dtype = flat.dtype
+    if (dtype.kind == "b" and flat.view(np.uint8).max(initial=0) > 1) or (
+        dtype.kind == "U" and flat.view("<u4").max(initial=0) > sys.maxunicode
+    ):
+        raise ValueError(f"it holds values that {dtype} cannot")
+    return flat.reshape(shape, order=order).astype(dtype.newbyteorder("="), copy=False)
 
 
 class Archive:
@@ -115,12 +141,7 @@ class Archive:
             view = content.data
             for start in range(0, size, _PIECE):
                 view[start : start + _PIECE] = member.read(_PIECE)
-            if (dtype.kind == "b" and content.max(initial=0) > 1) or (
-                dtype.kind == "U" and content.view("<u4").max(initial=0) > sys.maxunicode
-            ):
-                raise ValueError(f"it holds values that {dtype} cannot")
-            array = content.view(dtype).reshape(shape, order="F" if header[2] == "True" else "C")
-            return array.astype(dtype.newbyteorder("="), copy=False)
+            return as_native(content.view(dtype), shape, "F" if header[2] == "True" else "C")
 
     @contextmanager
     def _open(self, name: str) -> Iterator[tuple[Any, int]]:

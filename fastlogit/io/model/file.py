@@ -7,17 +7,35 @@ from contextlib import nullcontext
 from typing import Any
 
 from fastlogit.exceptions import ModelFileError
-from fastlogit.io.model.archive import Archive, write_archive
+from fastlogit.io.model.archive import Archive, archive_size, write_archive
 from fastlogit.io.model.state import Record
 from fastlogit.io.model.values import TAG, Decoder, Encoder, Unsavable
 from fastlogit.io.streams import FilePath, input_name
 from fastlogit.version import __version__
 
-FORMAT, VERSION = "fastlogit model", 1
+FORMAT, VERSION = "fastlogit model", 2
+RecordOf = Callable[[Any], Record | None]
 
 
-def write_model(path: FilePath, estimator: Any, record_of: Callable[[Any], Record | None]) -> None:
-    encoder = Encoder(record_of)
+def write_model(
+    path: FilePath, estimator: Any, record_of: RecordOf, compact: bool, max_size: int | None
+) -> None:
+    contents = _contents(estimator, record_of, compact)
+    if max_size is not None and (size := archive_size(*contents)) > max_size:
+        raise ValueError(
+            f"This {type(estimator).__name__} has changed since its fit, and would take {size:,} "
+            f"bytes, more than max_size={max_size}. Raise max_size, or fit it again."
+        )
+    write_archive(path, *contents)
+
+
+def compact_size(estimator: Any, record_of: RecordOf) -> int:
+    """The most bytes that its compact file takes."""
+    return archive_size(*_contents(estimator, record_of, True))
+
+
+def _contents(estimator: Any, record_of: RecordOf, compact: bool) -> tuple[Any, list[Any]]:
+    encoder = Encoder(record_of, compact)
     try:
         model = encoder.encode(estimator)
     except Unsavable as error:
@@ -31,7 +49,7 @@ def write_model(path: FilePath, estimator: Any, record_of: Callable[[Any], Recor
         "written_by": f"fastlogit {__version__}",
         "model": model,
     }
-    write_archive(path, document, encoder.arrays)
+    return document, encoder.arrays
 
 
 def read_model(path: FilePath, build: Callable[[Record], Any], functions: dict[str, Any]) -> Any:

@@ -15,13 +15,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlogit.exceptions import ModelFileError
-from fastlogit.io.model.archive import PLAIN_DTYPE, Archive, is_fortran, member_name
+from fastlogit.io.model.archive import PLAIN_DTYPE, Archive, as_native, is_fortran, member_name
+from fastlogit.io.model.deflating import as_codes, deflate, inflate
 from fastlogit.io.model.state import Record
 from fastlogit.runtime.memory import zeros
 
 TAG = "$"
 DEEPEST = 32  # levels of nesting
 SPARSE_FROM = 256  # entries; a smaller array would save less than its second member costs
+DEFLATED_FROM = 256  # bytes, likewise for its longer description
 # Sparse arrays may fill this many bytes in all, and this many more for each byte that they store.
 FREE_EXPANSION, EXPANSION_PER_BYTE = 1 << 30, 1000
 
@@ -56,9 +58,13 @@ def is_data(value: Any) -> bool:
 
 
 class Encoder:
-    """Turns values into JSON, collecting the arrays that it refers to."""
+    """Turns values into JSON, collecting the arrays that it refers to.
 
-    def __init__(self, record_of: Callable[[Any], Record | None]) -> None:
+    If `compact`, it spends time to make them small.
+    """
+
+    def __init__(self, record_of: Callable[[Any], Record | None], compact: bool = False) -> None:
+        self._compact = compact
         self._record_of = record_of  # None for anything but an estimator
         self.arrays: list[NDArray[Any]] = []
         self._room = FREE_EXPANSION
@@ -122,10 +128,24 @@ class Encoder:
         if not re.fullmatch(PLAIN_DTYPE, array.dtype.newbyteorder("<").str):
             raise Unsavable(f"an array of {array.dtype}")
         if array.dtype in (np.float32, np.float64) and array.size >= SPARSE_FROM:
-            return self._sparse(array) or self._member(array)
+            return self._sparse(array) or self._coded(array) or self._member(array)
         return self._member(array)
 
+    def _coded(self, array: NDArray[Any]) -> Any:
+        if found := self._compact and as_codes(array):
+            codes = np.asarray(found[1], order="F" if is_fortran(array) else "C")
+            return {TAG: "coded", "table": self._member(found[0]), "codes": self._member(codes)}
+        return None
+
     def _member(self, array: NDArray[Any]) -> Any:
+        if not self._compact or array.nbytes < DEFLATED_FROM:
+            return self._stored(array)
+        order: Any = "F" if is_fortran(array) else "C"
+        flat = array.astype(array.dtype.newbyteorder("<"), copy=False).ravel(order)
+        layout = {"dtype": flat.dtype.str, "shape": list(array.shape), "order": order}
+        return {TAG: "deflated", **layout, "zlib": self._stored(deflate(flat))}
+
+    def _stored(self, array: NDArray[Any]) -> Any:
         self.arrays.append(array)
         return {TAG: "array", "member": member_name(len(self.arrays) - 1)}
 
@@ -196,6 +216,14 @@ class Decoder:
                 return array[()]
             case {"$": "sparse", "positions": np.ndarray(ndim=1), "values": np.ndarray(ndim=1)}:
                 return self._expand(*(fields[k] for k in ("shape", "order", "positions", "values")))
+            case {"$": "deflated", "dtype": str(text), "zlib": np.ndarray(dtype=np.uint8)} if (
+                re.fullmatch(PLAIN_DTYPE, text)
+            ):
+                flat = inflate(fields["zlib"], np.dtype(text), _size(fields["shape"]))
+                return as_native(flat, fields["shape"], fields["order"])
+            case {"$": "coded", "table": np.ndarray(ndim=1) as table, "codes": np.ndarray() as at}:
+                if table.dtype.kind + at.dtype.kind == "fu":
+                    return np.asarray(table[at], order="F" if is_fortran(at) else "C")
             case {"$": "strings", "shape": list(shape), "utf8": np.ndarray(dtype=np.uint8) as utf8}:
                 return _object_array(str(utf8.data, "utf-8", "surrogatepass").split("\0"), shape)
             case {"$": "objects", "shape": list(shape), "items": list(items)}:

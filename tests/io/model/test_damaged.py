@@ -51,7 +51,7 @@ def test_a_cut_or_altered_file_is_refused_or_unharmed(path):
 @pytest.mark.parametrize(
     ("place", "value", "cause"),
     [
-        ("version", 2, "format 2.*upgrade"),
+        ("version", 3, "format 3.*upgrade"),
         ("format", "other", "not a fastlogit model"),
         ("model", [], "no estimator"),
         ("model.class", "os.system", "does not have"),
