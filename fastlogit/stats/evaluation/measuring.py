@@ -53,7 +53,8 @@ def evaluate(
 def _of_top(y: Any, top: Any, classes: Any, threshold: float, weights: Any) -> Report:
     y, labels, proba, weights = in_step(y=y, labels=top[0], proba=top[1], sample_weight=weights)
     classes, truth, (places, proba) = line_up_top(y, labels, proba, classes)
-    weights, predicted = as_weights(weights, len(proba)), places[:, 0]
+    weights = as_weights(weights, len(proba))
+    predicted: Any = places[:, 0]
     if places.shape[1] == len(classes):  # nothing is left out
         proba = np.take_along_axis(proba, places.argsort(axis=1), 1)
         return Report(classes, truth, proba, threshold, weights)

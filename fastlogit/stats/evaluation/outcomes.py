@@ -41,7 +41,9 @@ def line_up_top(y: Any, best: Any, proba: Any, classes: Any) -> tuple[NDArray[An
     best, proba = np.asarray(best), _as_probabilities(proba)
     if best.shape != proba.shape or (np.diff(proba) > SUM_TOLERANCE).any():
         raise ValueError("A pair must be labels and their probabilities, each row's best first.")
-    shape = np.shape(y) if nested_rows(y) and not as_label_lists(y) else getattr(y, "shape", ())
+    shape: Any = (
+        np.shape(y) if nested_rows(y) and not as_label_lists(y) else getattr(y, "shape", ())
+    )
     width = len(classes) if classes is not None else shape[1] if len(shape) == 2 else 0
     labels = _as_labels(y, len(proba), width, lists=True)
     found, codes = encode_labels(best.ravel(), "labels")
