@@ -267,9 +267,9 @@ class TrainedModel:
 
 
 def _warm(problem: Problem, guess: Floats) -> Start:
-    weights = guess.copy()
+    weights = problem.from_raw(guess.copy())  # so that clipping a weight moves the scores least
     columns.settle(weights, problem.penalty)
-    return Start(weights)
+    return Start(problem.to_raw(weights))
 
 
 def _digits_gained(gap: float, tol: float) -> float:

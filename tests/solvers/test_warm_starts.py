@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fastlogit import LogisticRegression
-from tests.oracles import objective_of
+from tests.oracles import assert_optimal, objective_of
 from tests.samples import SOLVERS, documents, table
 
 
@@ -29,3 +29,10 @@ def test_each_fit_gains_until_the_optimum(text, shape, classes, solver, max_iter
         values.append(objective_of(model, X, y).value(model.coef_, model.intercept_))
     assert (np.diff(values) <= 1e-6 * values[-1]).all()
     assert values[-1] <= 1.001 * LogisticRegression(**shape).fit(X, y).objective_
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_new_bounds_on_columns_with_large_means(solver):
+    X, y = table(200, 40)
+    model = LogisticRegression(warm_start=True, solver=solver).fit(X + 1e4, y)
+    assert_optimal(model.set_params(bounds=(-0.1, 0.1)).fit(X + 1e4, y), X + 1e4, y)
