@@ -24,6 +24,8 @@ from fastlogit.cli.output import check_output, counted, say
 KEYWORDS = ["kinds", "decimal", "multi_label", "C", "cv", "alpha", "l1_ratio", "class_weight"]
 KEYWORDS += ["tol", "degree", "ngram_range", "analyzer", "min_df", "max_features", "n_features"]
 KEYWORDS += ["lowercase", "memory", "folder", "online", "keep_order", "n_jobs", "verbose"]
+KEYWORDS += ["char_ngram_range", "token_rules"]
+ANALYZERS = ("word", "char", "char_wb", "word+char")
 CHARACTER_NGRAMS = (2, 5)  # part of what --analyzer char means
 CLASSES_SHOWN = 6
 
@@ -49,7 +51,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("text").add_argument
     add("--ngrams", dest="ngram_range", type=_span, metavar="[MIN-]MAX", help="units in a term")
-    add("--analyzer", choices=("word", "char", "char_wb"), help="units; for characters, 2-5")
+    add("--analyzer", choices=ANALYZERS, help="units; for characters, 2-5")
+    add("--char-ngrams", dest="char_ngram_range", type=_span, metavar="SPAN", help="in word+char")
+    add("--token-rules", choices=("unicode", "sklearn"), help="default: unicode, for any script")
     add("--min-df", type=options.count, metavar="N", help="drop terms in fewer texts than this")
     add("--max-features", type=options.count, metavar="N", help="keep the N commonest terms")
     add("--hash", dest="n_features", type=options.count, metavar="N", help="hash into N columns")

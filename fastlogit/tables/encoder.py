@@ -314,7 +314,7 @@ class TableEncoder(TableParameters):
     def _new_vectorizer(self) -> Any:
         from fastlogit.text.vectorizer import TextVectorizer
 
-        vectorizer = TextVectorizer(sublinear_tf=True, n_jobs=self.n_jobs)
+        vectorizer = TextVectorizer(token_rules="unicode", sublinear_tf=True, n_jobs=self.n_jobs)
         return vectorizer.set_params(**self.text_options or {})
 
     def _keep(

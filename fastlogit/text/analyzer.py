@@ -1,7 +1,6 @@
 """How a text becomes terms: natively where the options allow, and otherwise in Python."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Iterable
 from functools import cache, partial
 from typing import Any
@@ -9,11 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlogit.kernels.text.counting import NgramCounter
+from fastlogit.kernels.text.alphabet import Alphabet, TokenKind, UnicodeAlphabet
+from fastlogit.kernels.text.counting import NgramCounter, Ngrams
 from fastlogit.kernels.text.term_table import TermTable
-from fastlogit.kernels.text.tokenizer import Alphabet, Tokenizer, TokenKind
+from fastlogit.kernels.text.tokenizer import Tokenizer
 from fastlogit.runtime.limits import require_memory
 from fastlogit.runtime.team import Team
+from fastlogit.text.characters import Accents, normalized, rewritten, traits_of
 from fastlogit.text.terms import VOCABULARY_SEED, TermList
 
 WORD_PATTERN = r"(?u)\b\w\w+\b"
@@ -24,6 +25,7 @@ TOKEN_KINDS = {
     "word": TokenKind.WORDS,
     "char": TokenKind.CHARACTERS,
     "char_wb": TokenKind.CHARACTERS_IN_WORDS,
+    "word+char": TokenKind.WORDS,
 }
 # The first 256 bits of the fraction of pi. Hashed models depend on them.
 HASHING_SEED = (0x243F6A8885A308D3, 0x13198A2E03707344, 0xA4093822299F31D0, 0x082EFA98EC4E6C89)
@@ -43,42 +45,61 @@ class Analyzer:
         self.n_features = int(options["n_features"] or 0)
         self.seed = HASHING_SEED if self.n_features else VOCABULARY_SEED
         self._sizes = tuple(map(int, options["ngram_range"]))
+        unicode = options["token_rules"] == "unicode"
+        rewrite = normalized if unicode else rewritten
         analyzer, stop_words = options["analyzer"], options["stop_words"]
         lowercase, accents = bool(options["lowercase"]), options["strip_accents"]
         # What Python does to each text before the kernels see it.
         self._prepare: Callable[[str], Any] | None = options["preprocessor"]
         if self._prepare is None and callable(accents):
-            self._prepare = partial(_rewrite, lowercase, accents)
+            self._prepare = partial(rewrite, lowercase, accents)
+        if self._prepare is not None:
+            lowercase, accents = False, None
         if callable(analyzer):
             self.kind, self._prepare = TokenKind.GIVEN_TERMS, partial(_checked_terms, analyzer)
         elif analyzer == "word" and (tokenizer := _tokenizer(options)):
-            rewrite = self._prepare or partial(_rewrite, lowercase, accents)
+            read = partial(_read, self._prepare, partial(rewrite, lowercase, accents))
+            stopped = frozenset(map(read, stop_words or ()) if unicode else stop_words or ())
             self.kind = TokenKind.GIVEN_TERMS
-            self._prepare = partial(
-                _word_ngrams, rewrite, tokenizer, frozenset(stop_words or ()), self._sizes
-            )
+            self._prepare = partial(_word_ngrams, read, tokenizer, stopped, self._sizes)
         else:
             self.kind = TOKEN_KINDS[analyzer]
         self.native = self._prepare is None
-        if not self.native:
-            lowercase, accents = False, None
         if self.kind is TokenKind.GIVEN_TERMS:
-            self._sizes = (1, 1)
+            self._sizes, accents = (1, 1), None
         lone_letters = NATIVE_PATTERNS.get(options["token_pattern"], False)
-        self._alphabet = _alphabet(self.kind, lowercase, accents, lone_letters)
-        self._stop_words = None
+        self._alphabet = _alphabet(self.kind, unicode, lowercase, accents, lone_letters)
+        self._stop_words: tuple[TermTable | None, int] = None, 0
         if stop_words and self.kind is TokenKind.WORDS:
-            listed = TermList.from_strings(stop_words)
-            self._stop_words = listed.index(TokenKind.GIVEN_TERMS, self.seed, Team(1))
+            self._stop_words = self._stop_table(stop_words, unicode)
+        self._characters = None  # the alphabet and sizes of those that are counted beside words
+        ranges = {"ngram_range": self._sizes}
+        if analyzer == "word+char":
+            ranges["char_ngram_range"] = tuple(map(int, options["char_ngram_range"]))
+            alphabet = _alphabet(TokenKind.CHARACTERS_IN_WORDS, unicode, lowercase, accents, False)
+            self._characters = alphabet, ranges["char_ngram_range"]
+        self._wide_ranges = {
+            name: sizes
+            for name, sizes in ranges.items()
+            if self.n_features and sizes[1] - sizes[0] > MANY_SIZES
+        }
         self.work_per_character = work_per_character(options)
+
+    def boundary(self, terms: TermList | None) -> int:
+        """The first column of words, if runs of characters come before them, and otherwise 0."""
+        if self._characters is None:
+            return 0
+        if terms is None:
+            return self.n_features // 2
+        return int(np.count_nonzero(terms.text[terms.offsets[:-1]] == ord('"')))
 
     def prepared(self, texts: list[str]) -> list[Any]:
         """What a counter takes. The user's functions run here, on the caller's thread."""
-        if self.n_features and (n_sizes := self._sizes[1] - self._sizes[0]) > MANY_SIZES:
+        for name, sizes in self._wide_ranges.items():
             longest = max(map(len, texts), default=0)
-            if longest * min(longest, n_sizes) > MOST_NGRAMS:
+            if longest * min(longest, sizes[1] - sizes[0]) > MOST_NGRAMS:
                 raise ValueError(
-                    f"ngram_range={self._sizes} makes too many terms of a text of {longest:,} "
+                    f"{name}={sizes} makes too many terms of a text of {longest:,} "
                     "characters. Shorten the text, or train with a narrower range."
                 )
         if self._prepare is None:
@@ -94,34 +115,49 @@ class Analyzer:
         learning: bool = False,
         documents: NDArray[np.uint32] | None = None,
     ) -> NgramCounter:
-        rules = Tokenizer(self._alphabet, self.seed), self._stop_words, self._sizes
-        return NgramCounter(*rules, term_table, self.n_features, learning, documents)
+        boundary = self.boundary(None)
+        columns = range(boundary, self.n_features)
+        kinds = [Ngrams(self._alphabet, self.seed, self._sizes, columns, *self._stop_words, False)]
+        if self._characters is not None:
+            alphabet, sizes = self._characters
+            columns = range(boundary or self.n_features)
+            kinds.insert(0, Ngrams(alphabet, self.seed, sizes, columns, None, 0, True))
+        return NgramCounter(kinds, term_table, learning, documents)
+
+    def _stop_table(self, words: list[str], unicode: bool) -> tuple[TermTable, int]:
+        """With the most tokens in one. Under the Unicode rules, they are read as a text is."""
+        kind, size = TokenKind.GIVEN_TERMS, 1
+        if unicode:
+            texts = words if self._prepare is None else map(self._prepare, words)
+            phrases = list(map(Tokenizer(self._alphabet, self.seed).tokens, texts))
+            kind, size = TokenKind.WORDS, max(map(len, phrases))
+            words = list(map(" ".join, phrases))
+        return TermList.from_strings(words).index(kind, self.seed, Team(1)), size
 
 
 def work_per_character(options: dict[str, Any]) -> int:
-    shortest, longest = (1, 1) if callable(options["analyzer"]) else options["ngram_range"]
-    by_word = options["analyzer"] not in ("char", "char_wb")
-    return (WORD_WORK if by_word else CHARACTER_WORK) * min(int(longest - shortest) + 1, MOST_SIZES)
+    def work(each: int, sizes: tuple[int, int]) -> int:
+        return each * min(int(sizes[1] - sizes[0]) + 1, MOST_SIZES)
+
+    analyzer = options["analyzer"]
+    if analyzer in ("char", "char_wb"):
+        return work(CHARACTER_WORK, options["ngram_range"])
+    beside = work(CHARACTER_WORK, options["char_ngram_range"]) if analyzer == "word+char" else 0
+    return work(WORD_WORK, (1, 1) if callable(analyzer) else options["ngram_range"]) + beside
 
 
 @cache
 def _alphabet(
-    kind: TokenKind, lowercase: bool, accents: str | None, lone_letters: bool
+    kind: TokenKind, unicode: bool, lowercase: bool, accents: Accents, lone_letters: bool
 ) -> Alphabet:
-    return Alphabet(kind, lowercase, partial(_rewrite, lowercase, accents), lone_letters)
+    rewrite = partial(normalized if unicode else rewritten, lowercase, accents)
+    if unicode:
+        return UnicodeAlphabet(kind, lowercase, rewrite, lone_letters, traits_of)
+    return Alphabet(kind, lowercase, rewrite, lone_letters)
 
 
-def _rewrite(lowercase: bool, accents: str | Callable[[str], str] | None, text: str) -> str:
-    """Both named ways to strip accents give the same result on a text as on its characters."""
-    text = text.lower() if lowercase else text
-    if callable(accents):
-        return accents(text)
-    if accents is None or text.isascii():
-        return text
-    parts = unicodedata.normalize("NFKD", text)
-    if accents == "ascii":
-        return "".join(filter(str.isascii, parts))
-    return "".join(part for part in parts if not unicodedata.combining(part))
+def _read(prepare: Callable[[str], str] | None, rewrite: Callable[[str], str], text: str) -> str:
+    return rewrite(text if prepare is None else prepare(text))
 
 
 def _tokenizer(options: dict[str, Any]) -> Callable[[str], Iterable[str]] | None:

@@ -21,7 +21,10 @@ def term_blocks(vectorizers: Iterable[TextVectorizer], start: int) -> Iterator[T
             min_df = 2 if width >= PLENTY and not each.n_features else 1
         else:
             min_df = each.min_df or 1
-        yield TermBlock(start, start + width, NORMS[each.norm], min_df)
+        boundary = start + each._fitted_space().boundary
+        if boundary > start:
+            yield TermBlock(start, boundary, NORMS[each.norm], min_df)
+        yield TermBlock(boundary, start + width, NORMS[each.norm], min_df)
         start += width
 
 

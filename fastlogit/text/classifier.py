@@ -41,6 +41,7 @@ class TextClassifier(TextParameters, EncodedClassifier):
     """
 
     ngram_range: tuple[int, int] = (1, 2)
+    token_rules: str = "unicode"
     token_pattern: str | None = ANY_WORD_PATTERN
     min_df: float | str = "auto"
     sublinear_tf: bool = True

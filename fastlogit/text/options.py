@@ -25,6 +25,8 @@ from fastlogit.problem.design import MAX_COLUMNS
 from fastlogit.text.analyzer import NATIVE_PATTERNS, TOKEN_KINDS, WORD_PATTERN
 from fastlogit.text.stop_words import ENGLISH
 
+BY_WORD = ("word", "word+char")
+
 
 def _is_range(value: Any) -> bool:
     pair = isinstance(value, tuple | list) and len(value) == 2 and all(map(is_whole, value))
@@ -41,6 +43,7 @@ _FREQUENCY = Rule(
     lambda v: v >= 0 if is_whole(v) else SHARE.accepts(v),
     "a number of texts, or a share of them from 0.0 to 1.0",
 )
+_RANGE = Rule(_is_range, "a pair (shortest, longest), such as (1, 2)")
 _WIDTH = NONE | Rule(lambda v: is_whole(v) and 0 < v <= MAX_COLUMNS, "a positive 32-bit integer")
 
 
@@ -48,13 +51,24 @@ _WIDTH = NONE | Rule(lambda v: is_whole(v) and 0 < v <= MAX_COLUMNS, "a positive
 class TextParameters(Estimator):
     ngram_range: tuple[int, int] = parameter(
         (1, 1),
-        Rule(_is_range, "a pair (shortest, longest), such as (1, 2)"),
+        _RANGE,
         "The shortest and longest runs of words or characters that are terms.",
     )
     analyzer: str | Callable[[str], Iterable[str]] = parameter(
         "word",
         one_of(*TOKEN_KINDS) | FUNCTION,
-        "'word', 'char', 'char_wb' (characters within words), or a function from a text to terms.",
+        "'word', 'char', 'char_wb' (characters within words), 'word+char' (both 'word' and "
+        "'char_wb'), or a function from a text to terms.",
+    )
+    char_ngram_range: tuple[int, int] = parameter(
+        (2, 5), _RANGE, "With 'word+char', the shortest and longest runs of characters."
+    )
+    token_rules: str = parameter(
+        "sklearn",
+        one_of("sklearn", "unicode"),
+        "'unicode' reads any script: it normalises the text, keeps marks in their word, and makes "
+        "a token of each emoji and of each character in a script without spaces. 'sklearn' gives "
+        "scikit-learn's tokens.",
     )
     lowercase: bool = parameter(True, FLAG, "Whether to lower the case first.")
     strip_accents: str | Callable[[str], str] | None = parameter(
@@ -102,7 +116,9 @@ def refuse_overruled(given: TextParameters) -> None:
         overruled["token_pattern"] = "tokenizer"
     if given.preprocessor is not None:
         overruled["strip_accents"] = "preprocessor"
-    if given.analyzer != "word":
+    if given.analyzer != "word+char":
+        overruled["char_ngram_range"] = "analyzer"
+    if given.analyzer not in BY_WORD:
         overruled |= dict.fromkeys(("stop_words", "token_pattern", "tokenizer"), "analyzer")
     if callable(given.analyzer):
         overruled |= dict.fromkeys(("strip_accents", "preprocessor"), "analyzer")
@@ -117,7 +133,13 @@ def settled_options(parameters: dict[str, Any]) -> dict[str, Any]:
     """A copy that later changes to the parameters, or to the built-in stop words, do not reach."""
     options = dict(parameters, dtype=np.dtype(parameters["dtype"]))
     del options["n_jobs"]
-    if options["analyzer"] != "word":
+    own_words = options["tokenizer"] is not None or options["token_pattern"] not in NATIVE_PATTERNS
+    if options["analyzer"] == "word+char" and own_words:
+        raise ValueError(
+            "analyzer='word+char' takes no tokenizer or token_pattern of your own. Give a function "
+            "as the analyzer instead."
+        )
+    if options["analyzer"] not in BY_WORD:
         for name in ("stop_words", "tokenizer", "token_pattern"):
             if options[name] is not None and str(options[name]) not in NATIVE_PATTERNS:
                 warn(f"The parameter {name!r} will not be used, since analyzer is not 'word'.")

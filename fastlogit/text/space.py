@@ -20,6 +20,7 @@ from fastlogit.text.terms import TermList
 from fastlogit.text.vocabulary import Vocabulary
 
 NORMS = {None: 0, "l1": 1, "l2": 2}
+RANGES = ("ngram_range", "char_ngram_range")
 
 
 class TextSpace:
@@ -30,13 +31,14 @@ class TextSpace:
         self.kept: Indices | None = None  # if hashed columns are pruned, those that are left
         self._kept_bits: NDArray[np.uint8] | None = None
         self._term_table: TermTable | None = None
+        self.boundary = self.analyzer.boundary(None)  # the columns before it are normed apart
         self._norm = NORMS[options["norm"]]
         self._frequency = Frequency.LOGARITHM if options["sublinear_tf"] else Frequency.COUNT
         if options["binary"]:
             self._frequency = Frequency.PRESENCE
 
     def __reduce__(self) -> tuple[Any, ...]:
-        state = {"terms": self.terms, "idf": self.idf, "kept": self.kept}
+        state = {name: getattr(self, name) for name in ("terms", "idf", "kept", "boundary")}
         return TextSpace, (self.options,), state
 
     @property
@@ -63,6 +65,7 @@ class TextSpace:
     def restore(self, state: State) -> None:
         if not self.analyzer.n_features:
             self.terms = TermList.restored(state.section("terms"))
+            self.boundary = self.analyzer.boundary(self.terms)
         elif "kept" in state:
             kept = self.kept = state.array("kept", np.int64, (None,))
             state.require(((kept >= 0) & (kept < self.width)).all(), "kept", "column numbers")
@@ -70,7 +73,7 @@ class TextSpace:
             self.idf = np.ascontiguousarray(state.array("idf", np.float64, (self.width,)))
 
     def learn(self, vocabulary: Vocabulary, n_texts: int) -> None:
-        self.terms = vocabulary.terms
+        self.terms, self.boundary = vocabulary.terms, self.analyzer.boundary(vocabulary.terms)
         if vocabulary.terms is None and vocabulary.numbers is not None:
             self.kept = np.flatnonzero(vocabulary.numbers[0] >= 0)
         if self.options["use_idf"]:
@@ -136,11 +139,11 @@ class TextSpace:
 
     def _skip_hopeless_sizes(self, terms: TermList) -> None:
         """Making n-grams of every size takes the square of a text's length, and finds no more."""
-        sizes = self.options["ngram_range"]
-        if sizes[1] > MOST_SIZES:
+        wide = [name for name in RANGES if self.options[name][1] > MOST_SIZES]
+        if wide:
             hopeless = int(np.diff(terms.offsets).max()) + 2  # n tokens take n - 1 bytes or more
-            narrowed = tuple(min(size, hopeless) for size in sizes)
-            self.analyzer = Analyzer(self.options | {"ngram_range": narrowed})
+            narrowed = {name: [min(n, hopeless) for n in self.options[name]] for name in wide}
+            self.analyzer = Analyzer(self.options | narrowed)
 
     def _finish_batch(
         self, numbers: NDArray[np.int32] | None, counts: Counts, batch: CountedBatch
@@ -150,4 +153,4 @@ class TextSpace:
             weighting.renumber(*rows, numbers)
         elif self._kept_bits is not None:
             weighting.prune(*rows, self._kept_bits)
-        weighting.weigh(*rows, self._frequency, self.idf, self._norm)
+        weighting.weigh(*rows, self._frequency, self.idf, self._norm, self.boundary)

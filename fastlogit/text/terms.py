@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from fastlogit.io.model.sorted_strings import front_coded, text_and_lengths
 from fastlogit.io.model.state import State
 from fastlogit.kernels.text import terms as kernel
+from fastlogit.kernels.text.alphabet import TokenKind
 from fastlogit.kernels.text.term_table import TermTable
-from fastlogit.kernels.text.tokenizer import TokenKind
 from fastlogit.runtime.limits import require_memory
 from fastlogit.runtime.memory import zeros
 from fastlogit.runtime.team import Team

@@ -51,6 +51,12 @@ def test_what_train_was_told_serves_predict(run, mail, write, options):
     assert_allclose(column(run("predict m data"), "p_spam"), expected, atol=1e-5)
 
 
+def test_words_and_characters_are_asked_for_together(run, mail):
+    run("train mail.txt --analyzer word+char --char-ngrams 1-3 --token-rules sklearn -o m")
+    expected = TextClassifier(analyzer="word+char", char_ngram_range=(1, 3), token_rules="sklearn")
+    assert load("m").get_params() == expected.get_params()
+
+
 def test_options_become_the_classs_parameters(run, mail):
     run("train mail.txt --analyzer char --keep-case --hash 64 --class-weight spam=2 -o m")
     expected = {"analyzer": "char", "ngram_range": (2, 5), "lowercase": False, "n_features": 64}

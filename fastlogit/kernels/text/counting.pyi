@@ -3,20 +3,30 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlogit.kernels.text.alphabet import Alphabet
 from fastlogit.kernels.text.term_table import TermTable
 from fastlogit.kernels.text.tokenizer import Tokenizer
 from fastlogit.runtime.types import Indices
 
 def running_lengths(texts: list[Any], overhead: int) -> Indices | None: ...
 
+class Ngrams(Tokenizer):
+    def __init__(
+        self,
+        alphabet: Alphabet,
+        seed: tuple[int, ...],
+        ngram_range: tuple[int, ...],
+        columns: range,
+        stop_words: TermTable | None,
+        stop_size: int,
+        in_quotes: bool,
+    ) -> None: ...
+
 class NgramCounter:
     def __init__(
         self,
-        tokenizer: Tokenizer,
-        stop_words: TermTable | None,
-        ngram_range: tuple[int, ...],
+        kinds: list[Ngrams],
         term_table: TermTable | None,
-        n_features: int,
         learning: bool,
         documents: NDArray[np.uint32] | None,
     ) -> None: ...

@@ -1,20 +1,20 @@
 # build: once
 """From a batch of texts to the count of each term in each."""
 
+cimport cython
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
+from fastlogit.kernels.text.alphabet cimport CHARACTERS_IN_WORDS, GIVEN_TERMS, WORDS, Alphabet
 from fastlogit.kernels.text.buffer cimport Buffer, reserve
-from fastlogit.kernels.text.fingerprint cimport Seed, extended
+from fastlogit.kernels.text.fingerprint cimport QUOTE, Seed, extended, quoted
 from fastlogit.kernels.text.term_table cimport (
     PREFETCH_AHEAD, Slot, Slots, TermTable, expect, find, prefetch_slot,
 )
 from fastlogit.kernels.simd cimport multiply_high, prefetch, real
-from fastlogit.kernels.text.tokenizer cimport (
-    CHARACTERS_IN_WORDS, GIVEN_TERMS, WORDS, Span, Tokenizer,
-)
+from fastlogit.kernels.text.tokenizer cimport Span, Tokenizer
 
 import numpy as np
 
@@ -50,19 +50,80 @@ def running_lengths(list texts, Py_ssize_t overhead):
     return totals
 
 
-cdef class NgramCounter:
-    """Counts the n-grams of the sizes in `ngram_range`, less any `stop_words`, for one thread.
+@cython.final
+cdef class Ngrams(Tokenizer):
+    """One kind of term: the runs of tokens of the sizes in `ngram_range`, less any `stop_words`.
 
-    With `n_features`, a term's column is its hash. Otherwise it is its number in `term_table`. A
-    term that is not there is entered if `learning` and left out if not. A hashing counter that is
-    given `documents`, (n_features,), adds up the texts that have each column.
+    A stop word has up to `stop_size` tokens. With `columns`, a range, terms are hashed into those.
+    `in_quotes` is for runs of characters that are counted beside words.
     """
 
-    cdef Tokenizer tokenizer
     cdef TermTable stop_words
+    cdef Py_ssize_t shortest, longest, stop_size
+    cdef uint64_t first_column, n_columns
+    cdef bint in_quotes
+    cdef uint32_t end  # of its terms among those of the last text
+
+    def __cinit__(
+        self, Alphabet alphabet, seed, ngram_range, columns, TermTable stop_words,
+        Py_ssize_t stop_size, bint in_quotes,
+    ):
+        self.shortest, self.longest = ngram_range
+        self.first_column, self.n_columns = columns.start, len(columns)
+        self.stop_words, self.stop_size, self.in_quotes = stop_words, stop_size, in_quotes
+        if in_quotes:
+            self.seed = quoted(self.seed)
+
+    cdef void drop_stop_words(self) noexcept nogil:
+        cdef Span* spans = <Span*> self.spans.data
+        cdef uint64_t* fingerprints = <uint64_t*> self.fingerprints.data
+        cdef uint64_t ngram
+        cdef Py_ssize_t k, last, kept = 0, stopped = 0  # the end of the stop words so far
+        for k in range(self.count):
+            ngram = fingerprints[k]
+            stopped = max(stopped, (k + 1) * (find(self.stop_words.table, ngram).mark != 0))
+            for last in range(k + 1, min(k + self.stop_size, self.count)):
+                ngram = extended(ngram, fingerprints[last], self.seed)
+                stopped = max(stopped, (last + 1) * (find(self.stop_words.table, ngram).mark != 0))
+            spans[kept], fingerprints[kept] = spans[k], fingerprints[k]
+            kept += k >= stopped
+        self.count = kept
+
+    cdef inline Py_ssize_t length(self, Term term) noexcept nogil:
+        cdef const Span* spans = <Span*> self.spans.data + term.first
+        cdef Py_ssize_t k, length
+        length = term.size - 1 if self.alphabet.kind == WORDS else 2 * self.in_quotes
+        for k in range(term.size):
+            length += spans[k].end - spans[k].start
+        return length
+
+    cdef inline void write(self, Term term, char* out) noexcept nogil:
+        """Write a term's text, and up to SHORT_TOKEN bytes beyond it."""
+        cdef const Span* spans = <Span*> self.spans.data + term.first
+        cdef Py_ssize_t k, length
+        out[0] = QUOTE
+        out += self.in_quotes
+        for k in range(term.size):
+            length = spans[k].end - spans[k].start
+            memcpy(out, self.text.data + spans[k].start, SHORT_TOKEN)
+            if length > SHORT_TOKEN:
+                memcpy(out, self.text.data + spans[k].start, length)
+            out[length] = c' '
+            out += length + (self.alphabet.kind == WORDS)
+        out[0] = QUOTE
+
+
+@cython.final
+cdef class NgramCounter:
+    """Counts the terms of one or two `kinds` of Ngrams, for one thread. A row has them in turn.
+
+    Without a `term_table`, a term's column is its hash. Otherwise it is its number there. A term
+    that is not there is entered if `learning` and left out if not. A hashing counter that is given
+    `documents`, (n_features,), adds up the texts that have each column.
+    """
+
+    cdef Ngrams first, second
     cdef TermTable term_table
-    cdef Py_ssize_t shortest, longest
-    cdef uint64_t n_features
     cdef bint learning
     cdef object documents
     cdef uint32_t* document_counts
@@ -74,14 +135,10 @@ cdef class NgramCounter:
     cdef Buffer sources, ends, columns, counts
     cdef Py_ssize_t n_rows, n_entries
 
-    def __cinit__(
-        self, Tokenizer tokenizer, TermTable stop_words, ngram_range, TermTable term_table,
-        uint64_t n_features, bint learning, documents,
-    ):
+    def __cinit__(self, list kinds, TermTable term_table, bint learning, documents):
         cdef uint32_t[::1] document_counts
-        self.tokenizer, self.stop_words, self.term_table = tokenizer, stop_words, term_table
-        self.shortest, self.longest = ngram_range
-        self.n_features, self.learning, self.documents = n_features, learning, documents
+        self.first, self.second = kinds[0], kinds[1] if len(kinds) > 1 else None
+        self.term_table, self.learning, self.documents = term_table, learning, documents
         self.base = 1
         if documents is not None:
             document_counts = documents
@@ -108,10 +165,11 @@ cdef class NgramCounter:
                 if k + 1 < n:
                     prefetch(sources[k + 1].utf8)
                     prefetch(sources[k + 1].utf8 + 64)
-                self.tokenizer.split(<const unsigned char*> sources[k].utf8, sources[k].length)
-                if self.stop_words is not None:
-                    self._drop_stop_words()
-                self._find_terms()
+                self._forget_terms()
+                self.n_terms = 0
+                self._find_terms(self.first, sources[k])
+                if self.second is not None:
+                    self._find_terms(self.second, sources[k])
                 self._add_row()
                 (<int64_t*> self.ends.data)[k] = self.n_entries
         del held
@@ -135,88 +193,86 @@ cdef class NgramCounter:
         cdef Term* terms = <Term*> self.terms.data
         cdef Py_ssize_t k, length
         cdef bytearray out
+        cdef Ngrams kind
         spellings = []
         for k in range(self.n_terms):
-            length = self._length(terms[k])
+            kind = self.first if k < self.first.end else self.second
+            length = kind.length(terms[k])
             out = bytearray(length + SHORT_TOKEN)
-            self._write(terms[k], out)
+            kind.write(terms[k], out)
             spellings.append(out[:length].decode("utf-8", "surrogatepass"))
         return spellings
 
     cdef object _point_at(self, text, Source* source):
         """Find a text's UTF-8, and return the object that holds it."""
-        if self.tokenizer.alphabet.kind == GIVEN_TERMS:
+        if self.first.alphabet.kind == GIVEN_TERMS:
             text = b"".join([term.encode("utf-8", "surrogatepass") + b"\xff" for term in text])
         elif text.isascii():  # other strings would keep the UTF-8 that this call makes
             source.utf8 = PyUnicode_AsUTF8AndSize(text, &source.length)
             return text
         else:
-            if self.tokenizer.alphabet.lowercase and "\u03a3" in text:
-                text = text.lower()  # the one letter whose lower case depends on its neighbours
             text = text.encode("utf-8", "surrogatepass")
         source.utf8, source.length = <bytes> text, len(text)
         return text
 
-    cdef void _drop_stop_words(self) noexcept nogil:
-        cdef Span* spans = <Span*> self.tokenizer.spans.data
-        cdef uint64_t* fingerprints = <uint64_t*> self.tokenizer.fingerprints.data
-        cdef Py_ssize_t k, kept = 0
-        for k in range(self.tokenizer.count):
-            spans[kept], fingerprints[kept] = spans[k], fingerprints[k]
-            kept += not find(self.stop_words.table, fingerprints[k]).mark
-        self.tokenizer.count = kept
-
-    cdef int _find_terms(self) except -1 nogil:
-        cdef Py_ssize_t k, first = 0, n = self.tokenizer.count
-        cdef const Span* spans = <Span*> self.tokenizer.spans.data
-        self._forget_terms()
-        self.n_terms = 0
-        self._size_table(n * min(self.longest - self.shortest + 1, BLOCK) if n < BLOCK else BLOCK)
-        if self.tokenizer.alphabet.kind != CHARACTERS_IN_WORDS:
-            return self._add_ngrams(0, n, self.shortest)
-        for k in range(1, n):
-            if self.tokenizer.text.data[spans[k].start] == c' ':
-                # A word too short for any n-gram counts once, whole.
-                self._add_ngrams(first, k + 1, min(self.shortest, k + 1 - first))
-                first = k
+    cdef int _find_terms(self, Ngrams kind, Source source) except -1 nogil:
+        kind.split(<const unsigned char*> source.utf8, source.length)
+        if kind.stop_words is not None:
+            kind.drop_stop_words()
+        cdef Py_ssize_t k, first = 0, n = kind.count
+        cdef const Span* spans = <Span*> kind.spans.data
+        cdef Py_ssize_t sizes = min(kind.longest - kind.shortest + 1, BLOCK)
+        self._size_table(self.n_terms + (n * sizes if n < BLOCK else BLOCK))
+        if kind.alphabet.kind != CHARACTERS_IN_WORDS:
+            self._add_ngrams(kind, 0, n, kind.shortest)
+        else:
+            for k in range(1, n):
+                if kind.text.data[spans[k].start] == c' ':
+                    # A word too short for any n-gram counts once, whole.
+                    self._add_ngrams(kind, first, k + 1, min(kind.shortest, k + 1 - first))
+                    first = k
+        kind.end = self.n_terms
         return 0
 
     cdef inline int _add_ngrams(
-        self, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t shortest
+        self, Ngrams kind, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t shortest
     ) except -1 nogil:
         """Count the n-grams within tokens start..stop."""
-        cdef const uint64_t* fingerprints = <uint64_t*> self.tokenizer.fingerprints.data
+        cdef const uint64_t* fingerprints = <uint64_t*> kind.fingerprints.data
         cdef uint64_t ngrams[BLOCK]
         cdef const uint64_t* shorter
-        cdef Seed seed = self.tokenizer.seed
+        cdef Seed seed = kind.seed
         cdef Py_ssize_t size, k, n
         while start < stop:
             shorter = fingerprints + start
-            for size in range(1, min(self.longest, stop - start) + 1):
+            for size in range(1, min(kind.longest, stop - start) + 1):
                 n = min(stop - start - size + 1, BLOCK)
                 if size > 1:
                     for k in range(n):
                         ngrams[k] = extended(shorter[k], fingerprints[start + k + size - 1], seed)
                     shorter = ngrams
                 if size >= shortest:
-                    self._add_terms(shorter, n, start, size)
+                    self._add_terms(kind, shorter, n, start, size)
             start += BLOCK
         return 0
 
     cdef inline int _add_terms(
-        self, const uint64_t* fingerprints, Py_ssize_t n, Py_ssize_t first, Py_ssize_t size
+        self, Ngrams kind, const uint64_t* fingerprints, Py_ssize_t n, Py_ssize_t first,
+        Py_ssize_t size,
     ) except -1 nogil:
         if 4 * (self.n_terms + n) > self.mask:
             self._size_table(2 * (self.n_terms + n))
         cdef Term* terms = <Term*> self.terms.data
         cdef uint32_t* seen = <uint32_t*> self.seen.data
         cdef uint32_t slot, place, count = self.n_terms, base = self.base, mask = self.mask
-        cdef uint64_t key, n_features = self.n_features
+        cdef uint64_t key, first_column = kind.first_column, n_columns = kind.n_columns
         cdef Py_ssize_t k
         for k in range(n):
             # Whether a term is new is unpredictable. So it is always written as if it were, and
             # an empty slot leads to that copy.
-            key = multiply_high(fingerprints[k], n_features) if n_features else fingerprints[k]
+            key = fingerprints[k]
+            if n_columns:
+                key = first_column + multiply_high(key, n_columns)
             slot = key & mask
             place = min(<uint32_t> (seen[slot] - base), count)
             terms[count] = Term(key, 0, <uint32_t> (first + k), <uint32_t> size)
@@ -264,7 +320,7 @@ cdef class NgramCounter:
         cdef uint32_t* counts = <uint32_t*> self.counts.data
         cdef const Term* terms = <Term*> self.terms.data
         cdef Slot* slot
-        if self.n_features:
+        if self.term_table is None:
             for k in range(n):
                 columns[at + k], counts[at + k] = <int32_t> terms[k].key, terms[k].count
             for k in range(n if self.document_counts else 0):
@@ -281,31 +337,16 @@ cdef class NgramCounter:
             prefetch_slot(table, terms[min(k + PREFETCH_AHEAD, n - 1)].key)
             slot = find(table, terms[k].key)
             if self.learning:
-                if not slot.mark:
-                    self._write(
-                        terms[k], self.term_table.enter(slot, terms[k].key, self._length(terms[k]))
-                    )
+                if not slot.mark and k < self.first.end:
+                    self._enter(self.first, slot, terms[k])
+                elif not slot.mark:
+                    self._enter(self.second, slot, terms[k])
                 slot.documents += 1
             columns[at], counts[at] = slot.mark - 1, terms[k].count
             at += slot.mark != 0
         self.n_entries = at
         return 0
 
-    cdef inline Py_ssize_t _length(self, Term term) noexcept nogil:
-        cdef const Span* spans = <Span*> self.tokenizer.spans.data + term.first
-        cdef Py_ssize_t k, length = term.size - 1 if self.tokenizer.alphabet.kind == WORDS else 0
-        for k in range(term.size):
-            length += spans[k].end - spans[k].start
-        return length
-
-    cdef inline void _write(self, Term term, char* out) noexcept nogil:
-        """Write a term's text, and up to SHORT_TOKEN bytes beyond it."""
-        cdef const Span* spans = <Span*> self.tokenizer.spans.data + term.first
-        cdef Py_ssize_t k, length
-        for k in range(term.size):
-            length = spans[k].end - spans[k].start
-            memcpy(out, self.tokenizer.text.data + spans[k].start, SHORT_TOKEN)
-            if length > SHORT_TOKEN:
-                memcpy(out, self.tokenizer.text.data + spans[k].start, length)
-            out[length] = c' '
-            out += length + (self.tokenizer.alphabet.kind == WORDS)
+    cdef inline int _enter(self, Ngrams kind, Slot* slot, Term term) except -1 nogil:
+        kind.write(term, self.term_table.enter(slot, term.key, kind.length(term)))
+        return 0

@@ -10,10 +10,16 @@ from fastlogit.kernels.simd cimport multiply_high
 
 cdef enum:
     SLACK = 80  # a text's buffer is readable this far past its end
+    QUOTE = 0x22  # around a run of characters among words, all of which it sorts before
 
 
 cdef struct Seed:
     uint64_t a, b, c, d
+
+
+cdef inline Seed quoted(Seed seed) noexcept nogil:
+    """The seed for runs of characters among words, which must differ from words spelt alike."""
+    return Seed(seed.b, seed.c, seed.d, seed.a)
 
 
 cdef inline uint64_t word_at(const unsigned char* text) noexcept nogil:

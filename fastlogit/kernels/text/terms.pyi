@@ -1,8 +1,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlogit.kernels.text.alphabet import TokenKind
 from fastlogit.kernels.text.term_table import TermTable
-from fastlogit.kernels.text.tokenizer import TokenKind
 from fastlogit.runtime.types import Indices
 
 PADDING: int

@@ -10,11 +10,15 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
+from fastlogit.kernels.text.alphabet cimport (
+    CHARACTERS, GIVEN_TERMS, WORDS, TokenKind, sequence_length,
+)
 from fastlogit.kernels.text.buffer cimport Buffer, reserve
-from fastlogit.kernels.text.fingerprint cimport SLACK, Seed, extended, low_bytes, of_token, word_at
+from fastlogit.kernels.text.fingerprint cimport (
+    QUOTE, SLACK, Seed, extended, low_bytes, of_token, quoted, word_at,
+)
 from fastlogit.kernels.text.term_table cimport PREFETCH_AHEAD, TermTable, offsets_of
 from fastlogit.kernels.simd cimport leading_zeros, prefetch, trailing_zeros
-from fastlogit.kernels.text.tokenizer cimport GIVEN_TERMS, WORDS, TokenKind, sequence_length
 
 import numpy as np
 
@@ -188,21 +192,32 @@ def fingerprint(
     """Write the fingerprints that terms start..stop would have in a text."""
     cdef Seed seed
     seed.a, seed.b, seed.c, seed.d = keys
-    cdef Py_ssize_t k, at, end, length
-    cdef uint64_t own
+    cdef Py_ssize_t k, n
+    cdef const unsigned char* term
     with nogil:
         for k in range(start, stop):
-            at, end = offsets[k], offsets[k + 1]
-            while True:
-                if kind == WORDS:
-                    length = word_length(&text[at], end - at)
-                else:
-                    length = end - at if kind == GIVEN_TERMS else sequence_length(text[at])
-                own = of_token(&text[at], length, seed)
-                out[k] = own if at == offsets[k] else extended(out[k], own, seed)
-                at += length + (kind == WORDS)
-                if at >= end:
-                    break
+            term, n = &text[offsets[k]], offsets[k + 1] - offsets[k]
+            if kind == WORDS and n > 2 and term[0] == QUOTE:
+                out[k] = of_term(term + 1, n - 2, CHARACTERS, quoted(seed))
+            else:
+                out[k] = of_term(term, n, kind, seed)
+
+
+cdef inline uint64_t of_term(
+    const unsigned char* term, Py_ssize_t n, TokenKind kind, Seed seed
+) noexcept nogil:
+    cdef Py_ssize_t length, at = 0
+    cdef uint64_t own, whole = 0
+    while True:
+        if kind == WORDS:
+            length = word_length(term + at, n - at)
+        else:
+            length = n if kind == GIVEN_TERMS else sequence_length(term[at])
+        own = of_token(term + at, length, seed)
+        whole = extended(whole, own, seed) if at else own
+        at += length + (kind == WORDS)
+        if at >= n:
+            return whole
 
 
 cdef inline Py_ssize_t word_length(const unsigned char* text, Py_ssize_t most) noexcept nogil:

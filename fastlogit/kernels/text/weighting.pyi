@@ -33,4 +33,5 @@ def weigh(
     kind: Frequency,
     idf: Floats | None,
     norm: int,
+    boundary: int,
 ) -> None: ...

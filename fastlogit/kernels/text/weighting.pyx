@@ -48,6 +48,15 @@ cdef inline double size_of(const real* values, Py_ssize_t n, int norm) noexcept 
     return (sums[0] + sums[1]) + (sums[2] + sums[3])
 
 
+cdef inline void normalize(real* values, Py_ssize_t n, int norm) noexcept nogil:
+    cdef double total = size_of(values, n, norm)
+    cdef Py_ssize_t k
+    if total:
+        total = 1 / (sqrt(total) if norm == 2 else total)
+        for k in range(n):
+            values[k] = <real> (values[k] * total)
+
+
 def renumber(
     int64_t[::1] ends, int32_t[::1] columns, real[::1] counts, int64_t start,
     const int32_t[::1] numbers,
@@ -86,14 +95,17 @@ def prune(
 
 def weigh(
     const int64_t[::1] ends, const int32_t[::1] columns, real[::1] values, int64_t start,
-    Frequency kind, const double[::1] idf, int norm,
+    Frequency kind, const double[::1] idf, int norm, int32_t boundary,
 ):
-    """Weigh the rows from entry `start` on. `idf` may be None, and `norm` is 1, 2 or 0 for none."""
-    cdef Py_ssize_t row, k, last = last_entry(ends)
+    """Weigh the rows from entry `start` on. `idf` may be None, and `norm` is 1, 2 or 0 for none.
+
+    The columns below `boundary`, which come first in a row, have a norm of their own.
+    """
+    cdef Py_ssize_t row, k, middle, last = last_entry(ends)
     cdef const double* factors = &idf[0] if idf is not None else NULL
     cdef const double* small = FREQUENCIES[<int> kind]
-    cdef const real* first = &values[0] if values.shape[0] else NULL
-    cdef double value, total
+    cdef real* first = &values[0] if values.shape[0] else NULL
+    cdef double value
     with nogil:
         for row in range(ends.shape[0]):
             for k in range(start, ends[row]):
@@ -103,9 +115,10 @@ def weigh(
                     prefetch(factors + columns[min(k + PREFETCH_AHEAD, last)])
                     value *= factors[columns[k]]
                 values[k] = <real> value
-            total = size_of(first + start, ends[row] - start, norm) if norm else 0
-            if total:
-                total = 1 / (sqrt(total) if norm == 2 else total)
-                for k in range(start, ends[row]):
-                    values[k] = <real> (values[k] * total)
+            middle = start
+            while middle < ends[row] and columns[middle] < boundary:
+                middle += 1
+            if norm:
+                normalize(first + start, middle - start, norm)
+                normalize(first + middle, ends[row] - middle, norm)
             start = ends[row]
