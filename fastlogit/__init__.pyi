@@ -25,6 +25,7 @@ from .linear_model.logistic import LogisticRegression as LogisticRegression
 from .linear_model.path import LogisticPath as LogisticPath
 from .linear_model.path import logistic_path as logistic_path
 from .linear_model.sgd.classifier import SGDLogisticRegression as SGDLogisticRegression
+from .linear_model.tree.classifier import LabelTreeClassifier as LabelTreeClassifier
 from .loading import load as load
 from .stats.evaluation.measuring import evaluate as evaluate
 from .stats.evaluation.report import Report as Report

@@ -14,6 +14,7 @@ from fastlogit.io.streams import FilePath
 
 # The only classes that a file can name. Each is imported when a file does.
 CLASSES = (
+    "LabelTreeClassifier",
     "LogisticRegression",
     "LogisticRegressionCV",
     "SGDLogisticRegression",

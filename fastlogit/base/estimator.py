@@ -26,7 +26,7 @@ from fastlogit.io.streams import FilePath
 # Parameters that only steer the fit. If one is code, a model file leaves it out.
 FIT_ONLY = ("cv", "scoring", "random_state", "class_weight")
 # A pickle holds the saved state in place of these attributes, whose classes are free to move.
-SAVED, REBUILT = "saved state", ("_learner", "_space", "columns_", "trained_on_")
+SAVED, REBUILT = "saved state", ("_learner", "_tree", "_space", "columns_", "trained_on_")
 
 
 @with_parameters

@@ -115,7 +115,7 @@ def batches_for(
     if wanted.shape == "matrix" and data.format == "table" and wanted.first_index is None:
         wanted = _by_position(model.n_features_in_, data, wanted.label)
     # A model from Python may have had a file's column j as its column j - 1.
-    unsure = wanted.shape == "matrix" and wanted.first_index is None and model.coef_[:, 0].any()
+    unsure = wanted.shape == "matrix" and wanted.first_index is None and model.uses_feature(0)
     for batch in arrange(data.batches(wanted, labels)):
         unsure = unsure and not (batch.X.indices == 0).any()
         yield batch._replace(X=_numbers(batch.X, model)) if wanted.shape == "numbers" else batch

@@ -104,7 +104,7 @@ def selection_for(model: Any, files: Files) -> Selection:
         names = model.feature_names_in_.tolist()
         return Selection(shape, label, names, names)
     first_index = source.first_index if files.first_index is None else files.first_index
-    first = bool(model.coef_[:, 0].any() or (source.usage and source.usage.counts[0]))
+    first = bool(model.uses_feature(0) or (source.usage and source.usage.counts[0]))
     lasso = getattr(model, "l1_ratio_", getattr(model, "l1_ratio", 0))  # which zeroes used columns
     numbering = Numbering(first_index or 0, files.first_index is not None, source.usage)
     numbering.width = model.n_features_in_

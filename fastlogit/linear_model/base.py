@@ -257,15 +257,14 @@ class Classifier(ClassifierParameters):
         Rule(lambda v: is_whole(v) and v >= 0, "a count").check("top_features", "k", k)
         self._check_fitted()
         with self._steady():
-            toward = [-self.coef_[0], self.coef_[0]] if self._kind == "binary" else self.coef_
-            classes = self.classes_.tolist()
+            toward, classes = self._toward(), self.classes_.tolist()
         top = {}
-        for label, weights in zip(classes, toward, strict=True):
+        for label, (columns, weights) in zip(classes, toward, strict=True):
             best = np.flatnonzero(weights > 0)
             if k < len(best):
                 best = np.sort(best[np.argpartition(-weights[best], k)[:k]])
             best = best[np.argsort(-weights[best], kind="stable")]
-            top[label] = list(zip(self._names(best), weights[best].tolist(), strict=True))
+            top[label] = list(zip(self._names(columns[best]), weights[best].tolist(), strict=True))
         return top
 
     def __sklearn_tags__(self) -> Any:
@@ -385,6 +384,10 @@ class Classifier(ClassifierParameters):
         """Raise for what is known to be wrong before any block is computed."""
 
     def _gatherer(self, spool: Spool, team: Team, widen: bool) -> Gatherer:
+        raise NotImplementedError
+
+    def _toward(self) -> Iterable[tuple[NDArray[np.integer], Floats]]:
+        """For each class, some columns in rising order, and their weights toward it."""
         raise NotImplementedError
 
     def _names(self, columns: NDArray[np.integer]) -> list[str]:

@@ -1,52 +1,41 @@
-"""A classifier whose X is a matrix: its scores, and its coefficients in a model file."""
+"""A classifier with a weight for each feature and score."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastlogit.base.parameters import check_parameters
 from fastlogit.io.model.state import State
 from fastlogit.kernels import elementwise
-from fastlogit.linear_model.base import Chosen, Classifier, decisions
-from fastlogit.problem.chunks import MatrixGatherer, is_empty
+from fastlogit.linear_model.base import Chosen, decisions
+from fastlogit.linear_model.matrix import MatrixClassifier
+from fastlogit.problem.chunks import is_empty
 from fastlogit.problem.design import Design, as_design
-from fastlogit.problem.frames import check_names
 from fastlogit.problem.label_matrix import LabelMatrix
 from fastlogit.problem.targets import Targets
 from fastlogit.problem.vectors import as_offsets, check_offset_given
 from fastlogit.runtime.extras import is_sparse
-from fastlogit.runtime.spool import Spool
 from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats
 
-LABEL_LISTS = "label lists"  # in a file, the kind of a multilabel model that was given them
 BLOCK_SCORES = 2**21  # 16 MB: enough work for many threads, and little beside a model
 
 
-class LinearClassifier(Classifier):
-    n_features_in_: int
-    feature_names_in_: NDArray[np.object_]
+class LinearClassifier(MatrixClassifier):
     _with_offset = False  # whether `fit` had one
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")
 
-    def _check_lazy(self, X: Any, offset: Any) -> None:
-        names = np.array(X.columns, str).astype(object) if hasattr(X, "columns") else None
-        width = len(X.columns) if names is not None else X.shape[-1]
-        zeros = None if offset is None else np.zeros((1, len(self.coef_)))
-        self._scores(Design((1, width), np.zeros((1, width)), names=names), zeros)
+    def _toward(self) -> Iterable[tuple[NDArray[np.integer], Floats]]:
+        coef, columns = self.coef_, np.arange(self.coef_.shape[1])
+        return [(columns, own) for own in ([-coef[0], coef[0]] if self._kind == "binary" else coef)]
 
-    def _gatherer(self, spool: Spool, team: Team, widen: bool) -> MatrixGatherer:
-        return MatrixGatherer(spool, team, widen)
-
-    def _names(self, columns: NDArray[np.integer]) -> list[str]:
-        names = getattr(self, "feature_names_in_", None)
-        return list(map(str, (columns if names is None else names[columns]).tolist()))
+    def _uses(self, feature: int) -> bool:
+        return bool(self.coef_[:, feature].any())
 
     def _chosen(self, X: Any, offset: ArrayLike | None) -> Chosen:
         """From the raw scores, since a decision needs no probabilities."""
@@ -74,7 +63,6 @@ class LinearClassifier(Classifier):
 
     def _products(self, X: Any, offset: ArrayLike | None, step: int | None) -> Iterator[Floats]:
         """The scores of `step` rows at a time, or of them all."""
-        name = type(self).__name__
         self._check_fitted()
         if self._with_offset:
             check_offset_given(offset)
@@ -84,14 +72,9 @@ class LinearClassifier(Classifier):
         with Team(self.n_jobs) as team:
             # For one score, a frame's columns are not worth turning into rows.
             design = as_design(X, team, by_column=len(self.coef_) == 1)
-            check_names(getattr(self, "feature_names_in_", None), design.names, name)
             weights = np.ascontiguousarray(np.transpose(self.coef_), np.float64)
-            n_rows, width = design.shape
-            if width != len(weights):
-                raise ValueError(
-                    f"X has {width} features, but {name} is expecting {len(weights)} "
-                    "features as input."
-                )
+            self._check_features(design, len(weights))
+            n_rows = design.shape[0]
             offsets = as_offsets(offset, n_rows, weights.shape[1], self._kind != "multinomial")
             step = step or n_rows
             for start in range(0, n_rows, step):
@@ -111,46 +94,25 @@ class LinearClassifier(Classifier):
 
     def _keep_model(self, design: Design, targets: Targets, weights: Floats) -> None:
         """Store weights that have a row for each feature, and one more if there is an intercept."""
-        n_features = self.n_features_in_ = design.shape[1]
-        self.classes_ = targets.classes.copy()
-        self.kind_ = targets.kind
-        self._from_counts, self._listed = targets.counted, targets.listed
+        self._keep_columns_and_classes(design, targets)
+        n_features = design.shape[1]
         self._with_offset = targets.offsets is not None and bool(targets.offsets.any())
         # A feature's coefficients lie together, as predicting wants them.
         self.coef_ = np.array(weights[:n_features], order="C").T
         self.intercept_ = weights[n_features:].sum(axis=0)
-        if design.names is None:
-            vars(self).pop("feature_names_in_", None)
-        else:
-            self.feature_names_in_ = design.names
 
-    def _state(self) -> dict[str, Any]:
-        check_parameters(self, "threshold", "n_jobs")
+    def _weights_state(self) -> dict[str, Any]:
         coef = np.asarray(self.coef_, np.float64)
         if coef.size and not np.isfinite([coef.min(), coef.max()]).all():
             raise ValueError(f"This {type(self).__name__} cannot be saved: coef_ is not finite.")
         return {
-            "kind": LABEL_LISTS if self._listed else self._kind,
-            "classes": np.asarray(self.classes_),
             "coef": coef,
             "intercept": np.full(len(coef), self.intercept_, np.float64),
-            "feature_names": getattr(self, "feature_names_in_", None),
-            "from_counts": self._from_counts,
             "with_offset": self._with_offset,
         }
 
-    def _restore(self, state: State) -> None:
-        check_parameters(self, "threshold", "n_jobs")
-        kind = state.text("kind", ("binary", "multinomial", "ovr", "multilabel", LABEL_LISTS))
-        self.kind_, self._listed = ("multilabel", True) if kind == LABEL_LISTS else (kind, False)
-        self.classes_ = state.labels("classes")
-        n_classes, binary = len(self.classes_), self.kind_ == "binary"
-        enough = n_classes == 2 if binary else n_classes >= (1 if self.kind_ == "multilabel" else 2)
-        state.require(enough, "classes", f"as many as a {self.kind_} model has")
-        self.coef_ = state.array("coef", np.float64, (1 if binary else n_classes, None))
-        self.intercept_ = state.array("intercept", np.float64, (len(self.coef_),))
-        self.n_features_in_ = self.coef_.shape[1]
-        self._from_counts = state.flag("from_counts")
+    def _restore_weights(self, state: State) -> int:
+        self.coef_ = state.array("coef", np.float64, (self._n_scores, None))
+        self.intercept_ = state.array("intercept", np.float64, (self._n_scores,))
         self._with_offset = "with_offset" in state and state.flag("with_offset")
-        if "feature_names" in state:
-            self.feature_names_in_ = state.strings("feature_names", self.n_features_in_)
+        return self.coef_.shape[1]

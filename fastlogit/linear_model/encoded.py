@@ -18,20 +18,22 @@ from fastlogit.base.parameters import (
     check_parameters,
     defaults_of,
     fitted,
+    one_of,
     parameter,
     with_parameters,
 )
 from fastlogit.exceptions import NotOnlineError
 from fastlogit.io.model.state import State
 from fastlogit.linear_model.base import Classifier, Scored
-from fastlogit.linear_model.classifier import LinearClassifier
 from fastlogit.linear_model.explanation import Explanation, explain_row
+from fastlogit.linear_model.matrix import MatrixClassifier
 from fastlogit.linear_model.parameters import (
     PenaltyParameters,
     SearchParameters,
     SolverParameters,
     StreamParameters,
 )
+from fastlogit.linear_model.tree.choice import MOST_FLAT, as_tree, wants_tree
 from fastlogit.problem.chunks import copied, has_no_weight, is_empty, unpack
 from fastlogit.problem.design import as_design
 from fastlogit.problem.footprint import columns_made_by
@@ -44,6 +46,7 @@ from fastlogit.runtime.limits import Advice
 from fastlogit.runtime.pipeline import prepare_and_use
 from fastlogit.runtime.spool import Folder, Spool
 from fastlogit.runtime.team import Team
+from fastlogit.runtime.types import Floats
 
 if TYPE_CHECKING:
     from fastlogit.linear_model.held_out import TermBlock
@@ -83,6 +86,13 @@ class OnlineOnly:
 class EncodedClassifier(
     SearchParameters, PenaltyParameters, SolverParameters, StreamParameters, Classifier
 ):
+    multi_class: str = parameter(
+        "multinomial",
+        one_of("auto", "tree", "multinomial", "ovr"),
+        "'multinomial' for softmax, 'ovr' for each class against the rest, or 'tree' for a "
+        f"LabelTreeClassifier. 'auto' is a tree above {MOST_FLAT} classes or labels, and otherwise "
+        "'multinomial'.",
+    )
     cv: Any = parameter(
         None,
         CHECKED_LATER,
@@ -97,6 +107,7 @@ class EncodedClassifier(
     )
 
     model_: Any = fitted()
+    _USUAL_C: ClassVar[float] = 1.0
     _ENCODER: ClassVar[str]  # what the encoder is called, in attributes and in files
 
     classes_, coef_, intercept_, kind_, _listed, _from_counts = (_OfTheModel() for _ in range(6))
@@ -135,6 +146,8 @@ class EncodedClassifier(
         encoder, model = self._new_encoder(), self._new_model()
         matrix = self._fit_encoder(encoder, X, model)
         matrix = self._balanced(encoder, matrix, model, y, sample_weight)
+        if not self.online and self.cv is None and wants_tree(self.multi_class, y):
+            model = as_tree(model, changed_parameters(self, "C"))
         with columns_made_by(self._advice_of(encoder)):
             if self.cv is None:
                 model.fit(matrix, y, sample_weight)
@@ -245,13 +258,17 @@ class EncodedClassifier(
             from fastlogit.linear_model.sgd.classifier import SGDLogisticRegression
 
             return SGDLogisticRegression(**self._online_parameters(SGDLogisticRegression))
+        flat: dict[str, Any] = {
+            "multi_class": "ovr" if self.multi_class == "ovr" else "multinomial"
+        }
         if self.cv is None:
             from fastlogit.linear_model.logistic import LogisticRegression
 
-            return LogisticRegression(**self._shared_with(LogisticRegression))
+            flat["C"] = self._USUAL_C if self.C is None else self.C
+            return LogisticRegression(**self._shared_with(LogisticRegression) | flat)
         from fastlogit.linear_model.cv import LogisticRegressionCV
 
-        shared = self._shared_with(LogisticRegressionCV)
+        shared = self._shared_with(LogisticRegressionCV) | flat
         return LogisticRegressionCV(l1_ratios=(self.l1_ratio,), **shared)
 
     def _continued_model(self) -> Any:
@@ -315,6 +332,9 @@ class EncodedClassifier(
             row = as_design(self._encode(self._encoder(), X, self.n_jobs), team)
             return explain_row(self._model(), row, label, partial(self._names_in, X))
 
+    def _toward(self) -> Iterable[tuple[NDArray[np.integer], Floats]]:
+        return self._model()._toward()
+
     def _steady(self) -> AbstractContextManager[Any]:
         return self._model()._steady()
 
@@ -348,7 +368,7 @@ class EncodedClassifier(
     def _restore(self, state: State) -> None:
         check_parameters(self, "threshold", "n_jobs", "online")
         encoder = state.instance(self._ENCODER, type(self._new_encoder()))
-        model = state.instance("model", LinearClassifier)
+        model = state.instance("model", MatrixClassifier)
         agree = encoder.n_features_out_ == model.n_features_in_
         state.require(agree, "model", f"as wide as its {self._ENCODER}'s matrix")
         if "labels" in state:  # the model within knew them only by number

@@ -113,7 +113,7 @@ def explain_row(
     return Explanation(
         label=classes[k],
         probability=float(model.predict_proba(row)[0, k]),
-        score=float(sign * scores[score]),
+        score=float(sign * (scores[score] if model._linear else intercept + values.sum())),
         intercept=float(sign * intercept),
         contributions=list(
             zip(names(columns[order]), (sign * values[order]).tolist(), strict=True)

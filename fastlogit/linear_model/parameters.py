@@ -62,12 +62,7 @@ class ClassifierParameters(Estimator):
 
 
 @with_parameters
-class SolverParameters:
-    multi_class: str = parameter(
-        "multinomial",
-        one_of("multinomial", "ovr"),
-        "'multinomial' for softmax, or 'ovr' for each class against the rest.",
-    )
+class MethodParameters:
     solver: str = parameter(
         "auto",
         one_of(*SOLVERS),
@@ -80,6 +75,15 @@ class SolverParameters:
     )
     max_iter: int = parameter(
         5000, COUNT, "The most epochs and Newton steps, together, for each model."
+    )
+
+
+@with_parameters
+class SolverParameters(MethodParameters):
+    multi_class: str = parameter(
+        "multinomial",
+        one_of("multinomial", "ovr"),
+        "'multinomial' for softmax, or 'ovr' for each class against the rest.",
     )
 
 

@@ -67,6 +67,9 @@ class Request:
         self.order = sorted(range(len(Cs)), key=Cs.__getitem__)
         self.rising = [Cs[k] for k in self.order]
 
+    def under(self, shape: PenaltyShape) -> "Request":
+        return Request(shape, self.Cs, self.settings, self.progress)
+
 
 class Training:
     def __init__(

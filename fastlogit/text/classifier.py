@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastlogit.base.parameters import fitted, with_parameters
+from fastlogit.base.parameters import NONE, POSITIVE, fitted, parameter, with_parameters
 from fastlogit.linear_model.encoded import EncodedClassifier, OnlineOnly
 from fastlogit.linear_model.explanation import Explanation
 from fastlogit.linear_model.held_out import TermBlock
@@ -45,12 +45,18 @@ class TextClassifier(TextParameters, EncodedClassifier):
     token_pattern: str | None = ANY_WORD_PATTERN
     min_df: float | str = "auto"
     sublinear_tf: bool = True
-    C: float = 30.0
+    C: float | None = parameter(  # type: ignore[assignment]
+        None,
+        NONE | POSITIVE,
+        "The weight of the loss against the penalty; None for 30, or a tree's own default.",
+    )
+    multi_class: str = "auto"
     Cs: int | ArrayLike = CV_GRID
     alpha: float = 1e-7
 
     vectorizer_: TextVectorizer = fitted()
     _ENCODER = "vectorizer"
+    _USUAL_C = 30.0
 
     def fit(
         self,

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
-from fastlogit import LogisticRegression, LogisticRegressionCV
+from fastlogit import LabelTreeClassifier, LogisticRegression, LogisticRegressionCV
 from tests.samples import table
 
 
@@ -25,6 +25,7 @@ from tests.samples import table
         LogisticRegression(l1_ratio=0.5),
         LogisticRegression(multi_class="ovr"),
         LogisticRegressionCV(),
+        LabelTreeClassifier(),
     ],
     ids=repr,
 )

@@ -10,6 +10,7 @@ class Matrix:
     n_rows: int
     n_columns: int
     n_entries: int
+    longest_row: int
     shift: Floats | None
     sparse: bool
     intercept: bool

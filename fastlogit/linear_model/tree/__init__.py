@@ -1,0 +1,1 @@
+"""A tree of logistic regressions, for many labels."""

@@ -1,0 +1,166 @@
+"""A fitted tree of labels, and the probabilities that it gives (Jasinska and others, 2016).
+
+Each node has a model of whether a row that has come to its parent has a label under it, and a
+label's probability is the product along its path. Only the likeliest nodes of a level are opened.
+Below any other, each model is replaced by its prior: the share of the parent's rows that it took.
+With one class a row, the products are divided by their sum.
+
+Nodes are numbered level by level from the root, which is 0, and all leaves are in the last level.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastlogit.io.model.state import State
+from fastlogit.kernels.rows.matrix import Matrix
+from fastlogit.kernels.tree import beam
+from fastlogit.linear_model.sparse_weights import SparseWeights
+from fastlogit.problem.design import Design
+from fastlogit.problem.footprint import require_scores
+from fastlogit.problem.passes import over_rows, pass_work
+from fastlogit.runtime.team import Team
+from fastlogit.runtime.types import Floats, Indices
+
+REACH = math.log(1e3)  # a node this much less likely than the best is not worth opening
+SEARCH_WORK = 10  # passes that opening a node costs
+
+
+def level_sizes(n_labels: int, most_children: int) -> list[int]:
+    """The nodes in each level: the leaves' parents are full, and the others branch evenly."""
+    sizes = [n_labels]
+    if n_labels > most_children:
+        parents, depth = -(-n_labels // most_children), 1
+        while most_children**depth < parents:
+            depth += 1
+        sizes.append(parents)
+        for left in range(depth, 1, -1):
+            branches = min(math.ceil(sizes[-1] ** (1 / left)), most_children)
+            sizes.append(-(-sizes[-1] // branches))
+    return [1, *sizes[::-1]]
+
+
+def even_cuts(parents: int, children: int) -> Indices:
+    """(parents + 1,): where each node's children begin in the next level."""
+    return np.arange(parents + 1, dtype=np.int64) * children // parents
+
+
+@dataclass
+class LabelTree:
+    sizes: list[int]  # of the levels
+    labels: Indices  # each leaf's position among the classes
+    weights: SparseWeights  # with an output for each node
+    intercepts: Floats
+    priors: Floats  # as logarithms
+    exclusive: bool  # whether a row has exactly one label
+
+    @cached_property
+    def first_child(self) -> Indices:
+        """For each node above the leaves; and then the number of nodes."""
+        levels = zip(np.cumsum(self.sizes), pairwise(self.sizes), strict=False)
+        firsts = [first + even_cuts(*pair)[:-1] for first, pair in levels]
+        return np.concatenate([*firsts, [sum(self.sizes)]], dtype=np.int64)
+
+    @cached_property
+    def most_children(self) -> int:
+        return int(np.diff(self.first_child).max())
+
+    @cached_property
+    def masses(self) -> Floats:
+        """The logarithm of the sum, over each node's labels, of the priors on the way to them."""
+        masses, ends = np.zeros(len(self.priors)), np.cumsum([0, *self.sizes])
+        for level in range(len(self.sizes) - 2, -1, -1):
+            nodes, terms = slice(*ends[level : level + 2]), (self.priors + masses)
+            masses[nodes] = np.logaddexp.reduceat(terms[: ends[level + 2]], self.first_child[nodes])
+        return masses
+
+    def paths(self, labels: Indices) -> Indices:
+        """(len(labels), depth): the nodes from below the root to each label's leaf."""
+        nodes = [len(self.first_child) - 1 + np.argsort(self.labels)[labels]]
+        for _ in self.sizes[2:]:
+            nodes.append(self.first_child.searchsorted(nodes[-1], side="right") - 1)
+        return np.column_stack(nodes[::-1])
+
+    def weights_along(self, features: NDArray[np.integer], path: Indices) -> Floats:
+        """Each feature's weight, added up over the nodes of a path."""
+        places, nodes, values = self.weights.entries(features)
+        return np.bincount(places, values * np.isin(nodes, path), len(features)).astype(float)
+
+    def leaf_weights(self) -> Iterator[tuple[Indices, Floats]]:
+        """For each label, the features that speak for its leaf, and `weights_along` its path."""
+        n_features, n_nodes = self.weights.shape
+        features, nodes, values = self.weights.entries(np.arange(n_features))
+        order = np.argsort(nodes, kind="stable")
+        features, values = features[order], values[order].astype(float)
+        ends = nodes[order].searchsorted(np.arange(n_nodes + 1))
+        for path in self.paths(np.arange(len(self.labels))):
+            *above, leaf = (slice(ends[node], ends[node + 1]) for node in path)
+            own, sums = features[leaf][values[leaf] > 0], values[leaf][values[leaf] > 0]
+            for node in (each for each in above if each.stop > each.start):
+                places = features[node].searchsorted(own).clip(max=node.stop - node.start - 1)
+                sums += values[node][places] * (features[node][places] == own)
+            yield own, sums
+
+    def best(self, design: Design, k: int, beam_width: int, team: Team) -> tuple[Indices, Floats]:
+        """Each row's likeliest k labels, and the logarithms of their probabilities."""
+        best = np.empty((design.shape[0], k), np.int64)
+        return best, self._search(design, design.matrix(False), None, best, k, beam_width, team)
+
+    def every(self, design: Design, beam_width: int, team: Team) -> Floats:
+        """Those logarithms for all the labels."""
+        matrix, k = design.matrix(False), len(self.labels)
+        require_scores(design.shape[0], k)
+        return self._search(design, matrix, None, None, k, beam_width, team)
+
+    def named(
+        self, design: Design, rows: Indices, labels: Indices, beam_width: int, team: Team
+    ) -> Floats:
+        """And for some pairs of a row and a label."""
+        matrix, paths = design.matrix(False).take(rows), self.paths(labels)
+        return self._search(design, matrix, paths, None, 1, beam_width, team)[:, 0]
+
+    def _search(
+        self, design: Design, matrix: Matrix, paths: Any, best: Any, k: int, width: int, team: Team
+    ) -> Floats:
+        logs, width = np.empty((matrix.n_rows, k)), min(width, self.sizes[-2])
+
+        def kernel(start: int, stop: int) -> None:
+            beam.Search(self, width, REACH).run(matrix, paths, logs, best, start, stop)
+
+        work = SEARCH_WORK * width * (len(self.sizes) - 1) * pass_work(matrix) + logs.size
+        over_rows(kernel, matrix, work, team)
+        if not np.isfinite(logs.min(initial=0)):
+            design.explain_non_finite()
+        return np.minimum(logs, 0, out=logs)
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "sizes": np.array(self.sizes, np.int64),
+            "labels": self.labels.astype(np.int32),
+            "weights": self.weights.state(),
+            "intercepts": self.intercepts.astype(np.float32),
+            "priors": self.priors.astype(np.float32),
+        }
+
+    @classmethod
+    def restored(cls, state: State, n_labels: int, exclusive: bool) -> Self:
+        """The kernel trusts the result, so all of it is checked."""
+        sizes = state.array("sizes", np.int64, (None,)).tolist()
+        ends = len(sizes) > 1 and (sizes[0], sizes[-1]) == (1, n_labels)
+        branches = all(2 * above - 1 <= below for above, below in pairwise(sizes))
+        state.require(ends and branches and sizes[1] > 1, "sizes", f"a tree of {n_labels} leaves")
+        labels = state.array("labels", np.int32, (n_labels,)).astype(np.int64)
+        state.require((np.sort(labels) == np.arange(n_labels)).all(), "labels", "each class once")
+        intercepts, priors = (
+            state.array(name, np.float32, (sum(sizes),)).astype(np.float64)
+            for name in ("intercepts", "priors")
+        )
+        state.require(priors.max() <= 0, "priors", "logarithms of shares")
+        weights = SparseWeights.restored(state.section("weights"), sum(sizes))
+        return cls(sizes, labels, weights, intercepts, priors, exclusive)
