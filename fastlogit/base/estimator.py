@@ -102,7 +102,7 @@ class Estimator(Routed):
         return attributes
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
-        vars(self).update(attributes)
+        vars(self).update(defaults_of(self) | attributes)  # an older pickle lacks newer parameters
         if (saved := vars(self).pop(SAVED, None)) is not None:
             self._restore_whole(saved)
 

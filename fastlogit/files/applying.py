@@ -21,6 +21,7 @@ from fastlogit.files.description import (
     source_of,
 )
 from fastlogit.io.dialect import name_key
+from fastlogit.linear_model.base import threshold_of
 from fastlogit.problem.design import Design
 from fastlogit.problem.footprint import require_scores
 from fastlogit.problem.label_lists import to_lists
@@ -55,7 +56,7 @@ def predict_files(model: Any, files: FilesOrPaths) -> Iterator[Predictions]:
     classes = model.classes_.astype(object)  # so that the rows share them
     with dataset_for(model, files, wanted, every_row=True, lines=wanted.shape == "texts") as data:
         for batch, proba in _probabilities(model, data, wanted, None):
-            chosen = decide(proba, model.kind_, model.threshold)
+            chosen = decide(proba, model.kind_, threshold_of(model))
             labels = to_lists(chosen, classes) if chosen.ndim == 2 else classes[chosen].tolist()
             yield Predictions(batch.ids, labels, proba)
 
@@ -96,7 +97,7 @@ def evaluate_files(model: Any, files: FilesOrPaths) -> Report:
         else:
             raise ValueError(f"{problem}.")
     truth = list(map(known.intersection, truth)) if labels.several else truth
-    return evaluate(truth, proba, classes=classes, threshold=model.threshold)
+    return evaluate(truth, proba, classes=classes, threshold=model.threshold_)
 
 
 def dataset_for(model: Any, files: Files, wanted: Selection, **options: bool) -> Dataset:

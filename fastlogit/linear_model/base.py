@@ -27,6 +27,8 @@ from fastlogit.problem.labels import (
     check_threshold,
     decide,
     encode_labels,
+    is_half,
+    place_of_positive,
 )
 from fastlogit.problem.pairing import in_step
 from fastlogit.problem.ranking import Top, best_places, marks_above, top_to_threshold
@@ -51,6 +53,13 @@ class Classifier(ClassifierParameters):
     kind_: str  # "binary", "multinomial", "ovr" or "multilabel"
     _listed = False  # whether `fit` had a list of labels for each row,
     _from_counts = False  # or counts
+
+    @property
+    def threshold_(self) -> Any:
+        """The threshold in force: a number, or one for each label."""
+        self._check_fitted()
+        self._check_threshold(len(self.classes_), self._kind)
+        return np.array(self.threshold, float) if np.ndim(self.threshold) else float(self.threshold)
 
     def fit_chunks(
         self,
@@ -286,9 +295,9 @@ class Classifier(ClassifierParameters):
         check_parameters(self)
 
     def _check_threshold(self, n_scores: int, kind: str) -> None:
-        if self.threshold != 0.5:
+        if not is_half(self.threshold):
             check_parameters(self, "threshold")
-            check_threshold(n_scores, kind)
+            check_threshold(n_scores, kind, self.threshold)
 
     def _check_labels(self, labels: list[Any]) -> None:
         """A label that the fit never saw is merely wrong, unless it shows that y is misread."""
@@ -423,6 +432,17 @@ def probabilities(scores: Floats, kind: str, log: bool) -> Floats:
     return out
 
 
-def decisions(scores: Floats, kind: str, threshold: float) -> NDArray[np.intp]:
+def threshold_of(model: Classifier, positive: Any = None) -> Any:
+    """A model's threshold; of two classes, as a probability of `positive` or of `classes_[1]`."""
+    if model._kind != "binary":
+        return model.threshold_
+    own, asked = (
+        place_of_positive(each, model.classes_)
+        for each in (getattr(model, "positive", None), positive)
+    )
+    return model.threshold_ if own == asked else 1 - model.threshold_
+
+
+def decisions(scores: Floats, kind: str, threshold: Any) -> NDArray[np.intp]:
     """`decide`, from raw scores."""
-    return decide(scores, kind, 0 if threshold == 0.5 else float(logit(threshold)))
+    return decide(scores, kind, 0 if is_half(threshold) else logit(np.asarray(threshold, float)))

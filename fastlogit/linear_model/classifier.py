@@ -92,6 +92,11 @@ class LinearClassifier(MatrixClassifier):
         """What each of one row's entries adds to one of its scores, and what the intercept does."""
         return self.coef_[score, columns] * values, float(self.intercept_[score])
 
+    def _divide(self, temperature: float) -> None:
+        """Divide every score by it: in the weights, so that whatever uses them sees it."""
+        self.coef_ /= temperature
+        self.intercept_ /= temperature
+
     def _keep_model(self, design: Design, targets: Targets, weights: Floats) -> None:
         """Store weights that have a row for each feature, and one more if there is an intercept."""
         self._keep_columns_and_classes(design, targets)

@@ -23,17 +23,21 @@ from fastlogit.base.parameters import (
 from fastlogit.exceptions import warn
 from fastlogit.io.model.state import State
 from fastlogit.linear_model.certified import CertifiedClassifier
-from fastlogit.linear_model.folds import Fold, drawn_folds, given_folds, is_count
+from fastlogit.linear_model.folds import Fold, folds_of
 from fastlogit.linear_model.held_out import TermBlock
 from fastlogit.linear_model.judge import Judge, Marks
 from fastlogit.linear_model.metrics import as_scoring
 from fastlogit.linear_model.parameters import SearchParameters
-from fastlogit.linear_model.selection import EXTENSIONS, FURTHER, choose, edge_warning
+from fastlogit.linear_model.selection import (
+    EXTENSIONS,
+    FURTHER,
+    choices_apart,
+    choose,
+    edge_warning,
+)
 from fastlogit.problem.chunks import fetched
-from fastlogit.problem.design import Design
 from fastlogit.problem.footprint import require_search
 from fastlogit.problem.passes import pass_work
-from fastlogit.problem.targets import Targets
 from fastlogit.runtime.progress import Progress
 from fastlogit.runtime.team import Team
 from fastlogit.solvers.training import Fit, Request, Training
@@ -51,6 +55,8 @@ class LogisticRegressionCV(SearchParameters, CertifiedClassifier):
         The grid.
     scores_, gaps_ : ndarray of shape (folds, l1_ratios, Cs)
         Each fit's score and proven gap, in the folds that could be scored.
+    cv_score_, cv_accuracy_ : float
+        What to expect of new rows. Each fold is judged at the penalty that the others choose.
     """
 
     l1_ratios: Sequence[float] = parameter(
@@ -112,7 +118,7 @@ class LogisticRegressionCV(SearchParameters, CertifiedClassifier):
             whole = self._training(design, targets, team)
             shapes = [self._penalty_shape(design, whole, ratio) for ratio in self.l1_ratios]
             grid = whole.grid(self.Cs, shapes, settings)
-            folds = self._folds(X, y, groups, design, targets, blocks, settings.seed, team)
+            folds = folds_of(self, X, y, groups, design, targets, blocks, settings.seed, team)
             judge = Judge(self, scoring, X, y, design, targets, blocks)
             n_labels = targets.n_scores if targets.multilabel else 1
             extensions = 0 if changed_parameters(self, "Cs") and not self._usual_Cs else EXTENSIONS
@@ -124,7 +130,8 @@ class LogisticRegressionCV(SearchParameters, CertifiedClassifier):
                 rounds.append(np.array(results, object).reshape(len(folds), len(shapes), -1, 2))
                 tried = np.concatenate(rounds, axis=2)
                 fits, shape = tried[..., 0].ravel().tolist(), tried.shape[:3]
-                scored, scores, losses, spreads = judge.settled(np.array(tried[..., 1].tolist()))
+                marks = np.array(tried[..., 1].tolist())
+                scored, scores, losses, spreads = judge.settled(marks)
                 order = np.argsort(grid, kind="stable")
                 rising, losses, spreads = (each[:, :, order] for each in (scores, losses, spreads))
                 which, position = choose(rising, losses, spreads, self.selection == "1se")
@@ -145,36 +152,11 @@ class LogisticRegressionCV(SearchParameters, CertifiedClassifier):
         self.Cs_, self.l1_ratios_ = grid, np.array([each.l1_ratio for each in shapes])
         self.C_, self.l1_ratio_ = C, shapes[which].l1_ratio
         self.scores_, self.gaps_ = scores, np.reshape([fit.gap for fit in fits], shape)[scored]
+        choices = choices_apart(rising, losses, spreads, self.selection == "1se")
+        self.cv_score_, self.cv_accuracy_ = judge.overall(
+            folds, marks[:, :, order], scored, choices
+        )
         return self
-
-    def _folds(
-        self,
-        X: Any,
-        y: Any,
-        groups: Any,
-        design: Design,
-        targets: Targets,
-        blocks: Sequence[TermBlock],
-        seed: int,
-        team: Team,
-    ) -> dict[int, Fold]:
-        """Those whose training rows have something to learn, by number."""
-        if is_count(self.cv):
-            first_word = blocks[0].start if blocks else 0
-            folds = drawn_folds(self.cv, design, targets, groups, first_word, seed, team)
-        else:
-            if targets.multilabel and hasattr(self.cv, "split"):
-                y = targets.values.toarray()  # the one form that every splitter takes
-            rows = np.empty((design.shape[0], 0)) if X is design else X
-            folds = given_folds(self.cv, rows, y, groups, design.shape[0])
-        kept = {
-            k: (train, test)
-            for k, (train, test) in enumerate(folds)
-            if targets.only(train).weighted(self.class_weight).learnable().any()
-        }
-        if not kept:
-            raise ValueError("No fold of cv has two classes with weight among its training rows.")
-        return kept
 
     def _fit_folds(
         self, whole: Training, judge: Judge, folds: list[Fold], requests: list[Request], team: Team
@@ -209,7 +191,7 @@ class LogisticRegressionCV(SearchParameters, CertifiedClassifier):
         ]
 
     def _state(self) -> dict[str, Any]:
-        names = ("C", "l1_ratio", "Cs", "l1_ratios", "scores", "gaps")
+        names = ("C", "l1_ratio", "Cs", "l1_ratios", "scores", "gaps", "cv_score", "cv_accuracy")
         return super()._state() | {name: getattr(self, f"{name}_") for name in names}
 
     def _restore(self, state: State) -> None:
@@ -220,3 +202,7 @@ class LogisticRegressionCV(SearchParameters, CertifiedClassifier):
         shape = (None, len(self.l1_ratios_), len(self.Cs_))
         self.scores_ = state.array("scores", np.float64, shape, finite=False)
         self.gaps_ = state.array("gaps", np.float64, self.scores_.shape, finite=False)
+        self.cv_score_, self.cv_accuracy_ = (
+            state.number(name, finite=False) if name in state else np.nan
+            for name in ("cv_score", "cv_accuracy")
+        )

@@ -34,6 +34,7 @@ from fastlogit.linear_model.parameters import (
     StreamParameters,
 )
 from fastlogit.linear_model.tree.choice import MOST_FLAT, as_tree, wants_tree
+from fastlogit.linear_model.tuned import TunedClassifier
 from fastlogit.problem.chunks import copied, has_no_weight, is_empty, unpack
 from fastlogit.problem.design import as_design
 from fastlogit.problem.footprint import columns_made_by
@@ -84,7 +85,7 @@ class OnlineOnly:
 
 @with_parameters
 class EncodedClassifier(
-    SearchParameters, PenaltyParameters, SolverParameters, StreamParameters, Classifier
+    SearchParameters, PenaltyParameters, SolverParameters, StreamParameters, TunedClassifier
 ):
     multi_class: str = parameter(
         "multinomial",
@@ -112,7 +113,7 @@ class EncodedClassifier(
 
     classes_, coef_, intercept_, kind_, _listed, _from_counts = (_OfTheModel() for _ in range(6))
     n_iter_, objective_, gap_, converged_, solver_, gap_history_ = (_OfTheModel() for _ in range(6))
-    C_, Cs_, scores_, gaps_ = (_OfTheModel() for _ in range(4))
+    C_, Cs_, scores_, gaps_, cv_score_, cv_accuracy_ = (_OfTheModel() for _ in range(6))
     progressive_loss_, loss_curve_, n_steps_ = (_OfTheModel() for _ in range(3))
 
     def fit(
@@ -134,11 +135,11 @@ class EncodedClassifier(
         sample_weight : array-like, default=None
             How many rows each stands for in the loss.
         groups : array-like, default=None
-            With `cv`, rows that share a value stay in one fold.
+            Rows that share a value stay in one fold, of `cv`, `calibrate` or threshold="f1".
         """
         self._check_before_fit()
-        if groups is not None and self.cv is None:
-            raise ValueError("groups does not apply without cv. Leave it out.")
+        if groups is not None and self.cv is None and not self._tunes:
+            raise ValueError("groups does not apply without cv or other folds. Leave it out.")
         X, y, sample_weight, groups = self._fetched(
             None, None, X=X, y=y, sample_weight=sample_weight, groups=groups
         )
@@ -148,12 +149,17 @@ class EncodedClassifier(
         matrix = self._balanced(encoder, matrix, model, y, sample_weight)
         if not self.online and self.cv is None and wants_tree(self.multi_class, y):
             model = as_tree(model, changed_parameters(self, "C"))
-        with columns_made_by(self._advice_of(encoder)):
+        blocks = partial(self._term_blocks, encoder)
+
+        def fit() -> None:
             if self.cv is None:
                 model.fit(matrix, y, sample_weight)
             else:
                 model._usual_Cs = not changed_parameters(self, "Cs")
-                model._search(matrix, y, groups, self._term_blocks(encoder), sample_weight)
+                model._search(matrix, y, groups, blocks(), sample_weight)
+
+        with columns_made_by(self._advice_of(encoder)):
+            self._tuned = self._fit_tuned(fit, model, matrix, blocks, y, sample_weight, groups)
         return self._keep(encoder, model)
 
     @OnlineOnly
@@ -246,7 +252,8 @@ class EncodedClassifier(
     def _idle_parameters(self) -> dict[str, str]:
         """Those that are set but can have no effect, each with the reason."""
         if self.online:
-            idle = dict.fromkeys(EXACT_ONLY, "with online=True")
+            learnt = ["threshold"] * isinstance(self.threshold, str)
+            idle = dict.fromkeys([*EXACT_ONLY, "calibrate", *learnt], "with online=True")
         elif self.cv is None:
             idle = {"alpha": "without online=True", "Cs": "without cv", "scoring": "without cv"}
         else:
@@ -307,8 +314,10 @@ class EncodedClassifier(
     def _model(self) -> Any:
         """The linear model, with the parameters that may have changed since the fit."""
         self._check_fitted()
-        self.model_.threshold, self.model_.n_jobs = self.threshold, self.n_jobs
-        return self.model_
+        model = self.model_
+        model.threshold = self._model_threshold(model._kind, model.classes_)
+        model.n_jobs = self.n_jobs
+        return model
 
     def _encoder(self) -> Any:
         """The encoder, likewise."""
@@ -330,6 +339,7 @@ class EncodedClassifier(
         """`explain`, for an X of one row."""
         with self._steady(), Team(1) as team:
             row = as_design(self._encode(self._encoder(), X, self.n_jobs), team)
+            label = self.positive if label is None and self.kind_ == "binary" else label
             return explain_row(self._model(), row, label, partial(self._names_in, X))
 
     def _toward(self) -> Iterable[tuple[NDArray[np.integer], Floats]]:
@@ -363,7 +373,7 @@ class EncodedClassifier(
 
     def _state(self) -> dict[str, Any]:
         with self._steady():
-            return {self._ENCODER: self._encoder(), "model": self._model()}
+            return {self._ENCODER: self._encoder(), "model": self._model()} | self._tuning_state()
 
     def _restore(self, state: State) -> None:
         check_parameters(self, "threshold", "n_jobs", "online")
@@ -374,6 +384,7 @@ class EncodedClassifier(
         if "labels" in state:  # the model within knew them only by number
             state.require(model.kind_ == "multilabel", "model", "one of several labels")
             model.classes_, model._listed = state.labels("labels", len(model.classes_)), True
+        self._restore_tuning(state, model)
         self._keep(encoder, model)
 
     def _new_encoder(self) -> Any:

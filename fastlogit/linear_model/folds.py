@@ -1,5 +1,6 @@
 """The rows that each fold of a cross-validation trains and tests on."""
 
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
@@ -8,6 +9,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from fastlogit.linear_model.copies import originals
+from fastlogit.linear_model.held_out import TermBlock
 from fastlogit.problem.design import Design
 from fastlogit.problem.frames import as_array
 from fastlogit.problem.labels import encode_labels
@@ -19,8 +21,34 @@ from fastlogit.runtime.types import Indices
 Fold = tuple[Indices, Indices]
 
 
-def is_count(cv: Any) -> bool:
-    return cv is None or isinstance(cv, Integral)
+def folds_of(
+    model: Any,
+    X: Any,
+    y: Any,
+    groups: Any,
+    design: Design,
+    targets: Targets,
+    blocks: Sequence[TermBlock],
+    seed: int,
+    team: Team,
+) -> dict[int, Fold]:
+    """Those of a model's `cv` whose training rows have something to learn, by number."""
+    if model.cv is None or isinstance(model.cv, Integral):
+        first_word = blocks[0].start if blocks else 0
+        folds = drawn_folds(model.cv, design, targets, groups, first_word, seed, team)
+    else:
+        if targets.multilabel and hasattr(model.cv, "split"):
+            y = targets.values.toarray()  # the one form that every splitter takes
+        rows = np.empty((design.shape[0], 0)) if X is design else X
+        folds = given_folds(model.cv, rows, y, groups, design.shape[0])
+    kept = {
+        k: (train, test)
+        for k, (train, test) in enumerate(folds)
+        if targets.only(train).weighted(model.class_weight).learnable().any()
+    }
+    if not kept:
+        raise ValueError("No fold of cv has two classes with weight among its training rows.")
+    return kept
 
 
 def drawn_folds(
@@ -38,15 +66,24 @@ def drawn_folds(
         )
     strata, rng = strata_of(targets)[rows], np.random.default_rng(seed % 2**64)
     if groups is None:
-        firsts = originals(design, rows, strata, 0, team)
-        if first_word:
-            firsts = np.minimum(firsts, originals(design, rows, strata, first_word, team))
-        fold_of = _dealt(strata, firsts, count, rng)
+        firsts = _first_copies(design, rows, strata, first_word, team)
+        fold_of = _turns(strata, firsts, count, rng) % count
     else:
         groups = as_array(groups).ravel()
         check_length("groups", groups, n_rows)
         fold_of = _grouped(strata, groups[rows], count, rng)
     return [(rows[fold_of != k], rows[fold_of == k]) for k in range(count)]
+
+
+def drawn_share(
+    share: float, design: Design, targets: Targets, first_word: int, seed: int, team: Team
+) -> NDArray[np.bool_]:
+    """Whether each row is in a test fold of about that share, drawn as `drawn_folds` draws one."""
+    strata, rng = strata_of(targets), np.random.default_rng(seed % 2**64)
+    firsts = _first_copies(design, np.arange(len(strata)), strata, first_word, team)
+    turns = _turns(strata, firsts, 2, rng)
+    held: NDArray[np.bool_] = np.rint((turns + 1) * share) > np.rint(turns * share)
+    return held
 
 
 def given_folds(cv: Any, X: Any, y: Any, groups: Any, n_rows: int) -> list[Fold]:
@@ -88,16 +125,25 @@ def strata_of(targets: Targets) -> NDArray[Any]:
     return strata
 
 
-def _dealt(strata: NDArray[Any], firsts: Indices, count: int, rng: Generator) -> NDArray[Any]:
-    """Shuffle each class and deal it round the folds. A row follows its first copy."""
+def _first_copies(
+    design: Design, rows: Indices, strata: NDArray[Any], first_word: int, team: Team
+) -> Indices:
+    firsts = originals(design, rows, strata, 0, team)
+    if first_word:
+        firsts = np.minimum(firsts, originals(design, rows, strata, first_word, team))
+    return firsts
+
+
+def _turns(strata: NDArray[Any], firsts: Indices, fewest: int, rng: Generator) -> NDArray[Any]:
+    """Each row's turn to be dealt: class by class, each shuffled. A row follows its first copy."""
     leaders, set_of = np.unique(firsts, return_inverse=True)
-    if len(leaders) < count:
+    if len(leaders) < fewest:
         leaders = set_of = np.arange(len(strata))
     order = rng.permutation(len(leaders))
     order = order[np.argsort(strata[leaders[order]], kind="stable")]
-    fold_of = np.empty(len(leaders), np.intp)
-    fold_of[order] = np.arange(len(leaders)) % count
-    return fold_of[set_of]
+    turns = np.empty(len(leaders), np.intp)
+    turns[order] = np.arange(len(leaders))
+    return turns[set_of]
 
 
 def _grouped(strata: NDArray[Any], groups: Any, count: int, rng: Generator) -> NDArray[Any]:

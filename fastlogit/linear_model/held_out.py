@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastlogit.problem.chunks import DesignWriter
-from fastlogit.problem.design import Design
+from fastlogit.problem.design import Design, as_design
 from fastlogit.problem.label_matrix import spans
 from fastlogit.runtime.spool import Spool
 from fastlogit.runtime.team import Team
@@ -65,6 +65,11 @@ class HeldOut:
                 part.values = values
                 writer.append(part, team)
             return writer.finish(), np.arange(len(test))
+
+    def design(self, train: Indices, test: Indices, team: Team) -> Design:
+        """The test rows alone."""
+        design, rows = self.rows(train, test, team)
+        return design if self._blocks else as_design(design.take(rows), team)
 
     def _texts_with_each_term(self, rows: Indices) -> Indices:
         texts = np.zeros(self._design.shape[1], np.int64)

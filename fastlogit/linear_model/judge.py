@@ -10,14 +10,16 @@ from numpy.typing import NDArray
 
 from fastlogit.base.parameters import defaults_of
 from fastlogit.exceptions import warn
+from fastlogit.linear_model.folds import Fold
 from fastlogit.linear_model.held_out import HeldOut, TermBlock
 from fastlogit.linear_model.logistic import LogisticRegression
-from fastlogit.linear_model.metrics import METRICS, neg_log_loss, takes_weights
+from fastlogit.linear_model.metrics import METRICS, accuracy, neg_log_loss, takes_weights
+from fastlogit.linear_model.selection import Choice
 from fastlogit.problem.design import Design
 from fastlogit.problem.frames import take_rows
 from fastlogit.problem.labels import as_target_array
 from fastlogit.problem.passes import multiply
-from fastlogit.problem.targets import Targets
+from fastlogit.problem.targets import ClassWeight, Targets
 from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats, Indices
 
@@ -26,6 +28,7 @@ class Marks(NamedTuple):
     score: float  # NaN if it is undefined
     log_loss: float
     spread: float  # the deviation of the log-odds
+    accuracy: float  # over all the test rows, even those of a class that the fold lacked
 
 
 Digest = Callable[[Floats, Team], Floats] | None  # what to keep of a model's weights
@@ -58,7 +61,7 @@ class Judge:
         targets, scoring, threshold = self.targets, self._scoring, self._search.threshold
         design, rows = self._held_out.rows(train, test, team)
         matrix = design.matrix(bool(self._search.fit_intercept)).take(rows)
-        wanted, weights = self._answers(train, test)
+        wanted, weights = answers(targets, self._search.class_weight, train, test)
         as_trained = self._class_weighted(wanted, weights)
         custom = self._custom(scoring, design, rows, test) if callable(scoring) else None
         # Until a path ends, it holds its weights or its scores, whichever are fewer.
@@ -72,7 +75,7 @@ class Judge:
 
         def mark(kept: Floats, C: float, l1_ratio: float) -> Marks:
             if not weights.any():
-                return Marks(math.nan, math.nan, math.nan)
+                return Marks(math.nan, math.nan, math.nan, 0)
             scores = scores_of(kept, team) if keeps_weights else np.ascontiguousarray(kept)
             spread = float(scores.std(axis=0).mean())
             if targets.offsets is not None:
@@ -82,13 +85,14 @@ class Judge:
                 score = custom(kept, C, l1_ratio)
             elif scoring != "neg_log_loss":
                 score = METRICS[str(scoring)](scores, wanted, weights, targets.kind, threshold)
-            return Marks(score, -fit, spread)
+            right = accuracy(scores, *truth_of(targets, test), targets.kind, threshold)
+            return Marks(score, -fit, spread, right)
 
         return None if keeps_weights else scores_of, mark
 
     def settled(self, marks: Floats) -> tuple[NDArray[np.bool_], Floats, Floats, Floats]:
-        """Which folds could be scored, and each of their `Marks` as (folds, l1_ratios, Cs)."""
-        scores, losses, spreads = np.moveaxis(marks, -1, 0)
+        """Which folds could be scored, and the first three `Marks` as (folds, l1_ratios, Cs)."""
+        scores, losses, spreads, _ = np.moveaxis(marks, -1, 0)
         if np.isnan(losses).all():
             raise ValueError(
                 "No fold of cv can be scored: none has test rows with weight whose class is also "
@@ -103,23 +107,26 @@ class Judge:
         scores = np.where(np.isnan(scores), -np.inf, scores)
         return scored, scores[scored], losses[scored], spreads[scored]
 
-    def _answers(self, train: Indices, test: Indices) -> tuple[Floats, Floats]:
-        """The test rows' probabilities and weights, without what the fold could not learn.
-
-        A class that the training rows lack would cost every C dearly, and say nothing about any.
-        """
-        targets, trained = self.targets, self.targets.only(train)
-        learnt = trained.weighted(self._search.class_weight).learnable()
-        weights = np.ones(len(test)) if targets.weights is None else targets.weights[test]
-        if targets.multilabel:
-            wanted = targets.values[test].toarray().astype(np.float64)
-            wanted[:, ~learnt] = trained.totals()[~learnt] > 0
-            return wanted, weights
-        wanted = targets.probabilities(test)
-        if learnt.all():
-            return wanted, weights
-        shares = (wanted * learnt).sum(axis=1)
-        return wanted * learnt / np.where(shares > 0, shares, 1)[:, None], weights * shares
+    def overall(
+        self,
+        folds: dict[int, Fold],
+        marks: Floats,
+        scored: NDArray[np.bool_],
+        choices: list[Choice],
+    ) -> tuple[float, float]:
+        """The score and the accuracy of all the test rows, from a choice for each scored fold."""
+        if not choices:
+            return math.nan, math.nan
+        weights = self.targets.weights
+        sizes = np.array(
+            [len(test) if weights is None else weights[test].sum() for _, test in folds.values()]
+        )
+        places = np.zeros((len(folds), 2), int)  # a fold that has no score still has an accuracy
+        places[:] = choices[0]
+        places[scored] = choices
+        scores, _, _, right = marks[np.arange(len(folds)), *places.T].T
+        score = np.average(scores[scored], weights=sizes[scored])
+        return float(score), float(np.average(right, weights=sizes))
 
     def _class_weighted(self, wanted: Floats, weights: Floats) -> tuple[Floats, Floats]:
         """The log loss needs the class weights, or it would favour a C that undoes them."""
@@ -165,3 +172,30 @@ class Judge:
                 return math.nan
 
         return score
+
+
+def truth_of(targets: Targets, rows: Indices) -> tuple[Floats, Floats]:
+    """Some rows' probabilities and weights."""
+    weights = np.ones(len(rows)) if targets.weights is None else targets.weights[rows]
+    if targets.multilabel:
+        return targets.values[rows].toarray(np.float64), weights
+    return targets.probabilities(rows), weights
+
+
+def answers(
+    targets: Targets, class_weight: ClassWeight, train: Indices, test: Indices
+) -> tuple[Floats, Floats]:
+    """The test rows' probabilities and weights, without what the fold could not learn.
+
+    A class that the training rows lack would cost every C dearly, and say nothing about any.
+    """
+    trained = targets.only(train)
+    learnt = trained.weighted(class_weight).learnable()
+    wanted, weights = truth_of(targets, test)
+    if targets.multilabel:
+        wanted[:, ~learnt] = trained.totals()[~learnt] > 0
+        return wanted, weights
+    if learnt.all():
+        return wanted, weights
+    shares = (wanted * learnt).sum(axis=1)
+    return wanted * learnt / np.where(shares > 0, shares, 1)[:, None], weights * shares

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from fastlogit.base.estimator import Estimator
@@ -33,6 +34,16 @@ GRID = Rule(
 ) | list_of(POSITIVE, "a list of positive numbers")
 
 
+def _are_shares(value: Any) -> bool:
+    """At once, since predicting checks thousands of them at every call."""
+    shares = np.asarray(value)
+    numbers = shares.ndim == 1 and shares.dtype.kind in "fiu"
+    return numbers and bool(((shares >= 0) & (shares <= 1)).all())
+
+
+THRESHOLD = SHARE | Rule(_are_shares, "one for each label")
+
+
 @with_parameters
 class ClassifierParameters(Estimator):
     fit_intercept: bool = parameter(
@@ -45,11 +56,11 @@ class ClassifierParameters(Estimator):
         "a row, the keys are 0 and 1, and it applies within each label, as 'balanced' does "
         "within each class under 'ovr'.",
     )
-    threshold: float = parameter(
+    threshold: Any = parameter(
         0.5,
-        SHARE,
-        "The probability above which `predict` says yes, for two classes or several labels. It "
-        "can change after the fit.",
+        THRESHOLD,
+        "The probability above which `predict` says yes, for two classes or several labels, "
+        "which may have one each. It can change after the fit.",
     )
     random_state: Any = parameter(
         0, SEED, "Seeds the order of the rows, and any folds; None draws a fresh seed."
@@ -120,4 +131,27 @@ class StreamParameters(MixParameter):
         1e-4,
         Rule(lambda v: is_number(v) and 0 <= v <= 1e12, "a number from 0 (no penalty) to 1e12"),
         "The weight of the penalty in SGD. 1 / (C * n) has the optimum of that C on n rows.",
+    )
+
+
+@with_parameters
+class TuningParameters:
+    threshold: Any = parameter(
+        0.5,
+        THRESHOLD | Rule(one_of("f1").accepts, "'f1'"),
+        "The probability above which `predict` says yes, for two classes or several labels, "
+        "which may have one each. 'f1' learns each from held-out folds, for the best F1. It can "
+        "change after the fit.",
+    )
+    calibrate: bool = parameter(
+        False,
+        FLAG,
+        "Whether to divide the weights by the temperature that gives held-out folds the least "
+        "log loss, so that probabilities are as sure as they should be.",
+    )
+    positive: Any = parameter(
+        None,
+        CHECKED_LATER,
+        "The class that precision and recall speak of in a report on files. Of two classes, it is "
+        "also the one that `threshold` and `explain` speak of; None for `classes_[1]`.",
     )

@@ -42,6 +42,14 @@ def choose(scores: Floats, losses: Floats, spreads: Floats, simplest: bool) -> C
     return best[0], int(close[best[0]].argmax())
 
 
+def choices_apart(scores: Floats, losses: Floats, spreads: Floats, simplest: bool) -> list[Choice]:
+    """For each fold, the others' choice, which has not gained from its luck. None for one fold."""
+    return [
+        choose(np.delete(scores, k, 0), np.delete(losses, k, 0), np.delete(spreads, k, 0), simplest)
+        for k in range(len(scores) if len(scores) > 1 else 0)
+    ]
+
+
 def edge_warning(scores: Floats, Cs: Floats, choice: Choice, n_labels: int) -> str | None:
     """What to say if the choice is at an end of the grid, and the score is still improving."""
     which, position = choice

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fastlogit.linear_model.base import Classifier, threshold_of
 from fastlogit.linear_model.path import LogisticPath
 from fastlogit.plots import canvas
 from fastlogit.plots.canvas import GUIDE, MOST_NAMED, ROW_HEIGHT, Axes
@@ -48,7 +49,7 @@ def decision_boundary(model: Any, X: Any, y: Any = None, *, ax: Axes | None = No
     proba = np.column_stack([1 - proba, proba]) if proba.ndim == 1 else proba
     proba = proba.reshape(GRID, GRID, -1)
     if len(classes) == 2:
-        threshold = getattr(model, "threshold", 0.5)
+        threshold = threshold_of(model) if isinstance(model, Classifier) else 0.5
         proba = proba * [threshold, 1 - threshold]
 
     ax, inks = canvas.axes(ax, 7.4), canvas.colours(len(classes))

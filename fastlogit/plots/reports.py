@@ -107,7 +107,7 @@ def calibration(source: Report | Inference, *, bins: int = 10, ax: Axes | None =
     low, high = (ends.min(), ends.max()) if np.ptp(ends) < 0.4 else (0, 1)
     limits = low + (high - low) * np.array(UNIT)
     ax.set(xlim=limits, ylim=limits)
-    about = canvas.short(source.classes[1]) if binary else others
+    about = canvas.short(getattr(source, "positive", source.classes[1])) if binary else others
     canvas.captions(ax, "Calibration", f"probability of {about}", "observed frequency")
     return ax
 
@@ -164,7 +164,7 @@ def _curves(
     ax: Axes | None,
     **style: Any,
 ) -> Axes:
-    shown = [1] if report.kind == "binary" else range(len(report.classes))
+    shown = report.measured
     ax = canvas.axes(ax, 8 if 3 < len(shown) <= MOST_NAMED else 5, 4.4)
     if len(shown) > MOST_NAMED:
         style |= {"linewidth": 0.7, "alpha": 0.6}
@@ -182,4 +182,4 @@ def _curves(
 
 
 def _mean(report: Report) -> str:
-    return "" if report.kind == "binary" else "mean "
+    return "mean " if report.positive is None else ""

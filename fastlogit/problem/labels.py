@@ -74,7 +74,7 @@ def check_alike(label: Any, known: Any) -> None:
         raise ValueError(f"y has labels like {label!r}, but the classes are like {known!r}.")
 
 
-def decide(values: NDArray[Any], kind: str, threshold: float) -> NDArray[np.intp]:
+def decide(values: NDArray[Any], kind: str, threshold: Any) -> NDArray[np.intp]:
     """Each row's class, as an index; for several labels, a matrix of 0 and 1.
 
     `values` are probabilities or raw scores, and `threshold` is on the same scale.
@@ -84,13 +84,30 @@ def decide(values: NDArray[Any], kind: str, threshold: float) -> NDArray[np.intp
     return ((values[:, -1] if kind == "binary" else values) > threshold).astype(np.intp)
 
 
-def check_threshold(n_classes: int, kind: str) -> None:
-    """Raise if a threshold would have no effect."""
+def is_half(threshold: Any) -> bool:
+    return not hasattr(threshold, "__len__") and bool(threshold == 0.5)
+
+
+def check_threshold(n_classes: int, kind: str, threshold: Any = None) -> None:
+    """Raise if a threshold would have no effect, or if there is not one for each label."""
     if kind in ("multinomial", "ovr") and n_classes > 2:
         raise ValueError(
             f"A threshold applies to two classes or to several labels, but there are {n_classes} "
             "classes, of which the likeliest is predicted."
         )
+    if np.ndim(threshold) and kind != "multilabel":
+        raise ValueError("Two classes share one threshold, so give a number.")
+    if np.ndim(threshold) and len(threshold) != n_classes:
+        raise ValueError(f"There are {n_classes} labels, but thresholds for {len(threshold)}.")
+
+
+def place_of_positive(positive: Any, classes: NDArray[Any]) -> int:
+    """Its position among the classes. None stands for the second."""
+    labels = classes.tolist()
+    if positive is not None and positive not in labels:
+        shown = ", ".join(map(repr, labels[:8])) + ", ..." * (len(labels) > 8)
+        raise ValueError(f"`positive` is {positive!r}, which is not one of the classes: {shown}.")
+    return 1 if positive is None else labels.index(positive)
 
 
 def _plain(y: Any) -> NDArray[Any]:

@@ -111,6 +111,12 @@ class Targets:
         totals: Floats = np.einsum("i,ik->k", weights, self.values)
         return totals
 
+    def counts(self) -> Floats:
+        """How many of the rows that have weight have each class."""
+        return replace(
+            self, weights=None if self.weights is None else np.sign(self.weights)
+        ).totals()
+
     def absences(self) -> Floats:
         """How many of the rows that have weight lack each of several labels."""
         counted = np.ones(len(self.values)) if self.weights is None else np.sign(self.weights)

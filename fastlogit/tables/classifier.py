@@ -62,7 +62,7 @@ class TableClassifier(TableParameters, EncodedClassifier):
         ----------
         row : table of one row, or its cells as a dict, a pandas Series or a list
         label : default=None
-            The class whose score it is; None for `classes_[1]` of two, or else the likeliest.
+            The class whose score it is; None for the positive one of two, or else the likeliest.
         """
         table = as_table(_as_table_of_one(row))
         if table.n_rows != 1:

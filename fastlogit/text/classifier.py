@@ -79,7 +79,7 @@ class TextClassifier(TextParameters, EncodedClassifier):
         sample_weight : array-like, default=None
             How many texts each stands for in the loss.
         groups : array-like, default=None
-            With `cv`, texts that share a value, such as their author, stay in one fold.
+            Texts that share a value, such as their author, stay in one fold.
         memory, folder : default=None
             As in `fit_chunks`.
         """
@@ -127,7 +127,7 @@ class TextClassifier(TextParameters, EncodedClassifier):
         ----------
         text : str
         label : default=None
-            The class whose score it is; None for `classes_[1]` of two, or else the likeliest.
+            The class whose score it is; None for the positive one of two, or else the likeliest.
         """
         if not isinstance(text, str):
             raise ValueError(f"explain takes one text, not a {type(text).__name__}.")

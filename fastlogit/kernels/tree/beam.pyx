@@ -39,7 +39,7 @@ cdef class Search:
     cdef const float[::1] values
     cdef const double[::1] intercepts, priors, masses
     cdef Py_ssize_t n_inner, width
-    cdef double reach
+    cdef double reach, temperature
     cdef bint exclusive
     # The nodes that a row has come to, and the beam as places among them.
     cdef int64_t[::1] nodes, beam
@@ -51,6 +51,7 @@ cdef class Search:
         self.values, self.intercepts = tree.weights.values, tree.intercepts
         self.priors, self.masses, self.exclusive = tree.priors, tree.masses, tree.exclusive
         self.n_inner, self.width, self.reach = len(tree.first_child) - 1, width, reach
+        self.temperature = tree.temperature if tree.exclusive else 1
         room = min(width * tree.most_children * len(tree.sizes), len(tree.priors)) + 1
         self.nodes = np.empty(room, np.int64)
         self.chances, self.terms = np.empty((2, room))
@@ -123,12 +124,12 @@ cdef class Search:
         return n
 
     cdef double total(self, Py_ssize_t n) noexcept nogil:
-        """The sum of the labels' probabilities."""
+        """The sum of the labels' probabilities, each at the temperature."""
         cdef double* terms = &self.terms[0]
         cdef double largest = -INFINITY, result = 0
         cdef Py_ssize_t k
         for k in range(n):
-            terms[k] = self.chances[k] + self.masses[self.nodes[k]]
+            terms[k] = self.chances[k] / self.temperature + self.masses[self.nodes[k]]
             largest = max(largest, terms[k])
         for k in range(n):
             terms[k] = exp_negative(terms[k] - largest)
@@ -197,5 +198,5 @@ cdef class Search:
                         ):
                             self.spread(self.nodes[k], self.chances[k], &out[row, 0], names, width)
                     for k in range(width):
-                        out[row, k] -= whole
+                        out[row, k] = out[row, k] / self.temperature - whole
                 start += block.count

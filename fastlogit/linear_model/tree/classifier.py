@@ -23,7 +23,7 @@ from fastlogit.base.parameters import (
 from fastlogit.io.model.state import State
 from fastlogit.linear_model.certified import Certified
 from fastlogit.linear_model.parameters import PenaltyParameters
-from fastlogit.linear_model.tree.structure import LabelTree, level_sizes
+from fastlogit.linear_model.tree.structure import LabelTree, level_sizes, log_odds
 from fastlogit.problem.chunks import fetched, is_empty
 from fastlogit.problem.design import Design, as_design
 from fastlogit.problem.penalty import as_penalty_shape
@@ -37,7 +37,6 @@ if TYPE_CHECKING:  # predicting never loads the solvers
     from fastlogit.solvers.training import Fit
 
 MOST_RANKED = 256  # the search keeps its best in a sorted list, which a longer one would slow
-NEAR_ONE = -1e-300  # the logarithm of a probability whose log-odds are still finite
 
 
 @with_parameters
@@ -154,7 +153,7 @@ class LabelTreeClassifier(PenaltyParameters, Certified):
             design = self._design(X, offset, team)
             logs = self._tree.every(design, self.beam_width, team)
         if self.kind_ == "multilabel":
-            return logs - np.log(-np.expm1(np.minimum(logs, NEAR_ONE)))
+            return log_odds(logs)
         return np.diff(logs) if self.kind_ == "binary" else logs
 
     def _top(self, X: Any, k: int, offset: ArrayLike | None = None) -> Top:
@@ -172,6 +171,9 @@ class LabelTreeClassifier(PenaltyParameters, Certified):
         tree = self._tree
         path = tree.paths(np.array([1 if self.kind_ == "binary" else score]))[0]
         return tree.weights_along(columns, path) * values, float(tree.intercepts[path].sum())
+
+    def _divide(self, temperature: float) -> None:
+        self._tree = replace(self._tree, temperature=self._tree.temperature * temperature)
 
     def _toward(self) -> Iterator[tuple[NDArray[np.integer], Floats]]:
         return self._tree.leaf_weights()

@@ -18,6 +18,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlogit.functions import log_sigmoid
 from fastlogit.io.model.state import State
 from fastlogit.kernels.rows.matrix import Matrix
 from fastlogit.kernels.tree import beam
@@ -29,6 +30,7 @@ from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats, Indices
 
 REACH = math.log(1e3)  # a node this much less likely than the best is not worth opening
+NEAR_ONE = -1e-300  # the logarithm of a probability whose log-odds are still finite
 SEARCH_WORK = 10  # passes that opening a node costs
 
 
@@ -46,6 +48,12 @@ def level_sizes(n_labels: int, most_children: int) -> list[int]:
     return [1, *sizes[::-1]]
 
 
+def log_odds(logs: Floats) -> Floats:
+    """From the logarithms of probabilities."""
+    odds: Floats = logs - np.log(-np.expm1(np.minimum(logs, NEAR_ONE)))
+    return odds
+
+
 def even_cuts(parents: int, children: int) -> Indices:
     """(parents + 1,): where each node's children begin in the next level."""
     return np.arange(parents + 1, dtype=np.int64) * children // parents
@@ -59,6 +67,7 @@ class LabelTree:
     intercepts: Floats
     priors: Floats  # as logarithms
     exclusive: bool  # whether a row has exactly one label
+    temperature: float = 1.0  # divides a class's log probability, or a label's log-odds
 
     @cached_property
     def first_child(self) -> Indices:
@@ -76,7 +85,7 @@ class LabelTree:
         """The logarithm of the sum, over each node's labels, of the priors on the way to them."""
         masses, ends = np.zeros(len(self.priors)), np.cumsum([0, *self.sizes])
         for level in range(len(self.sizes) - 2, -1, -1):
-            nodes, terms = slice(*ends[level : level + 2]), (self.priors + masses)
+            nodes, terms = slice(*ends[level : level + 2]), self.priors / self.temperature + masses
             masses[nodes] = np.logaddexp.reduceat(terms[: ends[level + 2]], self.first_child[nodes])
         return masses
 
@@ -137,6 +146,8 @@ class LabelTree:
         over_rows(kernel, matrix, work, team)
         if not np.isfinite(logs.min(initial=0)):
             design.explain_non_finite()
+        if self.temperature != 1 and not self.exclusive:
+            return log_sigmoid(log_odds(logs) / self.temperature)
         return np.minimum(logs, 0, out=logs)
 
     def state(self) -> dict[str, Any]:
@@ -146,6 +157,7 @@ class LabelTree:
             "weights": self.weights.state(),
             "intercepts": self.intercepts.astype(np.float32),
             "priors": self.priors.astype(np.float32),
+            "temperature": self.temperature,
         }
 
     @classmethod
@@ -163,4 +175,6 @@ class LabelTree:
         )
         state.require(priors.max() <= 0, "priors", "logarithms of shares")
         weights = SparseWeights.restored(state.section("weights"), sum(sizes))
-        return cls(sizes, labels, weights, intercepts, priors, exclusive)
+        temperature = state.number("temperature")
+        state.require(temperature > 0, "temperature", "positive")
+        return cls(sizes, labels, weights, intercepts, priors, exclusive, temperature)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastlogit.base.parameters import SHARE
 from fastlogit.exceptions import warn
+from fastlogit.linear_model.parameters import THRESHOLD
 from fastlogit.problem.label_matrix import LabelMatrix
+from fastlogit.problem.labels import check_threshold
 from fastlogit.problem.pairing import in_step
 from fastlogit.problem.ranking import marks_above, may_omit
 from fastlogit.problem.vectors import as_weights
@@ -23,7 +24,8 @@ def evaluate(
     proba: Any,
     *,
     classes: ArrayLike | None = None,
-    threshold: float = 0.5,
+    threshold: Any = 0.5,
+    positive: Any = None,
     sample_weight: ArrayLike | None = None,
 ) -> Report:
     """Measure predicted probabilities against the true labels.
@@ -37,28 +39,35 @@ def evaluate(
         `predict_top` gives; the log loss, the Brier score and the areas are then NaN.
     classes : array-like, default=None
         The class of each column of `proba`; None is the sorted labels of `y`.
-    threshold : float, default=0.5
-        Yes is predicted above it. Of three or more classes, the likeliest is predicted.
+    threshold : float or array-like, default=0.5
+        Yes is predicted above it; several labels may have one each, as in a model's `threshold_`.
+        Of three or more classes, the likeliest is predicted.
+    positive : label, default=None
+        The class that precision, recall, F1 and the areas speak of, and of two classes the
+        threshold too. None is `classes[1]` of two, and otherwise the mean over all.
     sample_weight : array-like, default=None
         Each row's weight in every measure.
     """
-    SHARE.check("evaluate", "threshold", threshold)
+    THRESHOLD.check("evaluate", "threshold", threshold)
+    threshold = np.array(threshold, float) if np.ndim(threshold) else float(threshold)
     if isinstance(proba, tuple) and len(proba) == 2 and np.ndim(proba[0]) == 2:
-        return _of_top(y, proba, classes, float(threshold), sample_weight)
+        return _of_top(y, proba, classes, threshold, sample_weight, positive)
     y, proba, sample_weight = in_step(y=y, proba=proba, sample_weight=sample_weight)
     classes, truth, proba = line_up(y, proba, classes)
-    return Report(classes, truth, proba, float(threshold), as_weights(sample_weight, len(proba)))
+    weights = as_weights(sample_weight, len(proba))
+    return Report(classes, truth, proba, threshold, weights, positive)
 
 
-def _of_top(y: Any, top: Any, classes: Any, threshold: float, weights: Any) -> Report:
+def _of_top(y: Any, top: Any, classes: Any, threshold: Any, weights: Any, positive: Any) -> Report:
     y, labels, proba, weights = in_step(y=y, labels=top[0], proba=top[1], sample_weight=weights)
     classes, truth, (places, proba) = line_up_top(y, labels, proba, classes)
     weights = as_weights(weights, len(proba))
     predicted: Any = places[:, 0]
     if places.shape[1] == len(classes):  # nothing is left out
         proba = np.take_along_axis(proba, places.argsort(axis=1), 1)
-        return Report(classes, truth, proba, threshold, weights)
+        return Report(classes, truth, proba, threshold, weights, positive)
     if isinstance(truth, LabelMatrix):
+        check_threshold(len(classes), "multilabel", threshold)
         predicted = marks_above((places, proba), len(classes), threshold)
         if may_omit(proba, threshold):
             warn(
@@ -67,4 +76,4 @@ def _of_top(y: Any, top: Any, classes: Any, threshold: float, weights: Any) -> R
             )
     elif len(classes) == 2:
         raise ValueError("Two classes need the probabilities of both. Give predict_top a k of 2.")
-    return TopReport(classes, truth, (places, proba), predicted, threshold, weights)
+    return TopReport(classes, truth, (places, proba), predicted, threshold, weights, positive)

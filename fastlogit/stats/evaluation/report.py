@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fastlogit.base.parameters import COUNT
 from fastlogit.linear_model.metrics import Ranking, mean_of_known
 from fastlogit.problem.label_matrix import LabelMatrix
-from fastlogit.problem.labels import check_threshold, decide
+from fastlogit.problem.labels import check_threshold, decide, is_half, place_of_positive
 from fastlogit.problem.ranking import best_places
 from fastlogit.runtime.types import Floats
 from fastlogit.stats.evaluation.calibration import Bins
@@ -39,29 +39,35 @@ MEASURES = {
 class Report(Document):
     """What `evaluate` returns. Each measure is computed when first read.
 
-    With two classes, precision, recall, F1 and the areas are those of `classes[1]`; otherwise
-    they are plain means over the classes. A measure that the rows leave undefined is NaN.
-    `kind` is "binary", "multiclass" or "multilabel".
+    Precision, recall, F1 and the areas are those of the class `positive` or, if that is None,
+    plain means over the classes. A measure that the rows leave undefined is NaN.
+    `kind` is "binary", "multiclass" or "multilabel", and `measured` has the places in `classes` of
+    that one class, or of all.
     """
 
     _MEASURED = tuple(MEASURES)
-    _MEANS = "Precision, recall, F1 and the areas are means over them."
+    _OF_A_CLASS = "Precision, recall, F1 and the areas"
 
     def __init__(
         self,
         classes: NDArray[Any],
         truth: Any,  # each row's class as a position, or a LabelMatrix
         proba: Floats,
-        threshold: float,
+        threshold: Any,
         weights: Floats | None,
+        positive: Any = None,
     ) -> None:
         self.classes, self.threshold, self.n_rows = classes, threshold, len(proba)
         self.kind = "multilabel" if truth.ndim == 2 else "multiclass"
         if truth.ndim == 1 and len(classes) == 2:
             self.kind = "binary"
         self._model_kind = "multinomial" if self.kind == "multiclass" else self.kind
-        if threshold != 0.5:
-            check_threshold(len(classes), self._model_kind)
+        if not is_half(threshold):
+            check_threshold(len(classes), self._model_kind, threshold)
+        self.positive, self.measured = None, list(range(len(classes)))
+        if positive is not None or self.kind == "binary":
+            self.measured = [place_of_positive(positive, classes)]
+            self.positive = classes.tolist()[self.measured[0]]
         self._truth, self._proba, self._weighted = truth, proba, weights is not None
         self._weights = np.ones(len(proba)) if weights is None else weights.copy()
 
@@ -237,8 +243,8 @@ class Report(Document):
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, in the types of strict JSON."""
-        names = "kind", "n_rows", "classes", *MEASURES, "per_class", "at_k", "calibration"
-        fields = self._json(*names)
+        names = "kind", "n_rows", "classes", "positive", *MEASURES, "per_class", "at_k"
+        fields = self._json(*names, "calibration")
         if self.kind == "multilabel" or len(self.classes) <= LONGEST_LIST_SHOWN:
             fields |= self._json("confusion_matrix")
         if self.kind == "multiclass":
@@ -258,6 +264,8 @@ class Report(Document):
 
     @cached_property
     def _predicted(self) -> Any:
+        if self.kind == "binary" and self.measured == [0] and not is_half(self.threshold):
+            return 1 - decide(self._proba[:, :1], "binary", self.threshold)
         chosen = decide(self._proba, self._model_kind, self.threshold)
         return LabelMatrix.of_marks(chosen) if self.kind == "multilabel" else chosen
 
@@ -305,13 +313,14 @@ class Report(Document):
 
     @cached_property
     def _areas(self) -> Floats:
-        rankings = map(self.ranking, [1] if self.kind == "binary" else range(len(self.classes)))
+        rankings = map(self.ranking, self.measured)
         return np.array([(ranking.auc, ranking.average_precision) for ranking in rankings])
 
     def _decisions(self) -> tuple[Floats, NDArray[Any], Floats]:
         """Each decision's probability of yes, whether the answer was yes, and its weight."""
         if self.kind == "binary":
-            return self._proba[:, 1], self._truth, self._weights
+            (k,) = self.measured
+            return self._proba[:, k], self._truth == k, self._weights
         if self.kind == "multiclass":
             return self._proba.max(axis=1), self._predicted == self._truth, self._weights
         return self._proba.ravel(), self._present.ravel(), self._weights.repeat(len(self.classes))
@@ -320,14 +329,15 @@ class Report(Document):
         return float(np.average(values, weights=self._weights))
 
     def _overall(self, measure: str) -> float:
-        values = self.per_class[measure]
-        return float(values[1]) if self.kind == "binary" else mean_of_known(values)
+        return mean_of_known(self.per_class[measure][self.measured])
 
     def _sections(self) -> list[str | ResultTable]:
-        n, cut = len(self.classes), f"above a probability of {self.threshold:g}"
-        means = self._MEANS
+        n, own = len(self.classes), np.ndim(self.threshold)
+        cut = "above its own threshold" if own else f"above a probability of {self.threshold:g}"
+        whose = "means over them" if self.positive is None else f"those of {self.positive!r}"
+        means = f"{self._OF_A_CLASS} are {whose}."
         opening = {
-            "binary": f"{self.classes.tolist()[-1]!r} is the positive class, predicted {cut}.",
+            "binary": f"{self.positive!r} is the positive class, predicted {cut}.",
             "multiclass": f"There are {n:,} classes. {means}",
             "multilabel": f"There are {n:,} labels, each predicted {cut}. {means}",
         }[self.kind]
@@ -348,7 +358,7 @@ class Report(Document):
             sections += self._confusions()
         about = " of the predicted class" if self.kind == "multiclass" else ""
         sections += [f"Calibration, by the probability{about}:", self.calibration]
-        if self.kind != "multiclass":
+        if self.kind != "multiclass" and not own:
             best = number(self.best_threshold(), "ratio")
             f1 = MEASURES["f1" if self.kind == "binary" else "micro_f1"]
             sections.append(f"{f1} is highest at a threshold of {best}.")

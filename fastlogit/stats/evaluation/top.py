@@ -18,7 +18,7 @@ class TopReport(Report):
 
     log_loss = brier = auc = average_precision = np.nan
     _MEASURED = ("accuracy", "precision", "recall", "f1", "micro_f1")
-    _MEANS = "Precision, recall and F1 are means over them."
+    _OF_A_CLASS = "Precision, recall and F1"
 
     def __init__(
         self,
@@ -26,10 +26,11 @@ class TopReport(Report):
         truth: Any,
         top: Top,
         predicted: Any,  # in the form of `truth`; a row may have more labels than its top
-        threshold: float,
+        threshold: Any,
         weights: Floats | None,
+        positive: Any = None,
     ) -> None:
-        super().__init__(classes, truth, top[1], threshold, weights)
+        super().__init__(classes, truth, top[1], threshold, weights, positive)
         self._places, self._predicted = top[0], predicted
 
     def ranking(self, k: int) -> Ranking:

@@ -144,3 +144,27 @@ def test_labels_stay_text(n_classes):
 def test_bad_input_is_named(y, proba, options, message):
     with pytest.raises(ValueError, match=message):
         evaluate(y, proba, **options)
+
+
+@pytest.mark.parametrize("threshold", [0.5, 0.3])
+def test_the_first_class_may_be_the_positive_one(threshold):
+    rng = np.random.default_rng(0)
+    chances = rng.random(300)
+    fraud = rng.random(300) < chances
+    wanted = evaluate(fraud, chances, threshold=threshold).to_dict()
+    y = np.where(fraud, "fraud", "ok")
+    report = evaluate(y, 1 - chances, threshold=threshold, positive="fraud")
+    for name in ("accuracy", "precision", "recall", "f1", "average_precision", "best_threshold"):
+        assert report.to_dict()[name] == pytest.approx(wanted[name])
+    assert "'fraud' is the positive class" in str(report)
+    with pytest.raises(ValueError, match="'Fraud', which is not one of"):
+        evaluate(y, chances, positive="Fraud")
+
+
+def test_one_of_many_classes_may_be_the_positive_one():
+    rng = np.random.default_rng(0)
+    y, proba = rng.integers(3, size=200), rng.dirichlet(np.ones(3), 200)
+    report = evaluate(y, proba, positive=2)
+    assert report.precision == pytest.approx((y[proba.argmax(axis=1) == 2] == 2).mean())
+    assert report.auc == pytest.approx(evaluate(y == 2, proba[:, 2]).auc)
+    assert "are those of 2." in str(report)
