@@ -1,6 +1,6 @@
 """scikit-learn's estimator protocol, without the second that importing it costs; and saving.
 
-scikit-learn is imported only inside the methods that nothing but scikit-learn calls.
+scikit-learn is imported only inside the methods that it, or a notebook, calls.
 """
 
 from __future__ import annotations
@@ -85,6 +85,15 @@ class Estimator(Routed):
         changed = sorted(changed_parameters(self).items())
         return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in changed)})"
 
+    def _repr_html_(self) -> str | None:
+        """A notebook's diagram, which scikit-learn draws if it is installed and set to."""
+        try:
+            from sklearn import get_config
+            from sklearn.utils import estimator_html_repr
+        except ImportError:
+            return None
+        return estimator_html_repr(self) if get_config()["display"] == "diagram" else None
+
     def __reduce__(self) -> tuple[Any, ...]:
         if _is_ours(self):
             return pickles.blank, (type(self).__name__,), self.__getstate__()
@@ -122,6 +131,9 @@ class Estimator(Routed):
         from fastlogit.io.model.file import compact_size
 
         return compact_size(self, _record_of)
+
+    def _saved_parameters(self) -> dict[str, Any]:
+        return self.get_params()
 
     def _state(self) -> dict[str, Any]:
         """What fitting found: plain values, arrays and estimators, in lists and dicts.
@@ -166,7 +178,9 @@ def _record_of(value: Any) -> Record | None:
     if not _is_ours(value):
         raise ValueError(f"A model file holds only fastlogit's own classes, not a {name}.")
     value._check_fitted()
-    parameters = {k: v for k, v in value.get_params().items() if k not in FIT_ONLY or is_data(v)}
+    parameters = {
+        k: v for k, v in value._saved_parameters().items() if k not in FIT_ONLY or is_data(v)
+    }
     return Record(name, parameters, value._whole_state())
 
 

@@ -6,7 +6,7 @@ The constructor, the checks at `fit` and the docstring's list all follow from th
 import inspect
 import textwrap
 from collections.abc import Callable
-from dataclasses import make_dataclass
+from dataclasses import field, make_dataclass
 from functools import cache
 from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple, TypeVar, dataclass_transform
@@ -53,7 +53,7 @@ def list_of(rule: Rule, wanted: str) -> Rule:
 CHECKED_LATER = Rule(lambda _: True, "")  # against the data
 NONE = Rule(lambda value: value is None, "None")
 FUNCTION = Rule(callable, "a function")
-FLAG = Rule(lambda value: isinstance(value, bool | np.bool_), "True or False")
+FLAG = Rule(lambda v: isinstance(v, (int, np.bool_)) and v in (0, 1), "True or False")
 SHARE = Rule(lambda value: is_number(value) and 0 <= value <= 1, "a number from 0 to 1")
 POSITIVE = Rule(lambda value: is_number(value) and value > 0, "a positive number")
 COUNT = Rule(lambda value: is_whole(value) and value > 0, "a positive integer")
@@ -102,8 +102,12 @@ def with_parameters(kind: type[T]) -> type[T]:
     # The most particular come first.
     order = (name for base in kind.__mro__ for name in inspect.get_annotations(base))
     declared = {name: declared[name] for name in order if name in declared}
-    fields = [(name, each.annotation, each.default) for name, each in declared.items()]
-    maker: Any = make_dataclass(kind.__name__, fields, kw_only=True, eq=False, repr=False)
+    first = getattr(kind, "_POSITIONAL", None)  # the one parameter that needs no name
+    fields = [
+        (name, each.annotation, field(default=each.default, kw_only=name != first))
+        for name, each in declared.items()
+    ]
+    maker: Any = make_dataclass(kind.__name__, fields, eq=False, repr=False)
     made: Any = kind
     made.__init__, made._parameters = maker.__init__, declared
     made.__doc__ = kind.__doc__ and _documented(kind.__doc__, declared)

@@ -8,7 +8,15 @@ from typing import Any
 
 _UNCHANGED: Any = "$UNCHANGED$"  # the value of sklearn.utils.metadata_routing.UNCHANGED
 _NOT_METADATA = {"self", "X", "y", "texts", "labels"}
-_METHODS = ("fit", "predict", "predict_proba", "predict_log_proba", "decision_function", "score")
+_METHODS = (
+    "fit",
+    "partial_fit",
+    "predict",
+    "predict_proba",
+    "predict_log_proba",
+    "decision_function",
+    "score",
+)
 
 
 def _requester(method: str) -> Callable[..., Any]:
@@ -44,6 +52,7 @@ class Routed:
     _metadata_request: Any  # the name under which `clone` keeps it
 
     set_fit_request = _requester("fit")
+    set_partial_fit_request = _requester("partial_fit")
     set_score_request = _requester("score")
     set_predict_request = _requester("predict")
     set_predict_proba_request = _requester("predict_proba")

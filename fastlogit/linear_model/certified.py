@@ -12,6 +12,7 @@ from fastlogit.base.parameters import CHECKED_LATER, FLAG, as_seed, parameter, w
 from fastlogit.exceptions import ConvergenceWarning, warn
 from fastlogit.io.model.state import State
 from fastlogit.linear_model.classifier import LinearClassifier
+from fastlogit.linear_model.dialect import DialectParameters, stated_method
 from fastlogit.linear_model.matrix import MatrixClassifier
 from fastlogit.linear_model.parameters import MethodParameters, SolverParameters
 from fastlogit.problem.chunks import PER_ROW, fetched
@@ -52,7 +53,7 @@ class Certified(MethodParameters, MatrixClassifier):
     def _settings(self) -> Settings:
         from fastlogit.solvers.path import Settings
 
-        return Settings(self.solver, float(self.tol), self.max_iter, as_seed(self.random_state))
+        return Settings(*stated_method(self), as_seed(self.random_state))
 
     def _warn_if_unproved(
         self, fits: Sequence[Fit], places: Sequence[str], targets: Targets
@@ -66,6 +67,8 @@ class Certified(MethodParameters, MatrixClassifier):
         others = (
             f" So did {len(unproved) - 1} more of the {len(fits)}." if len(unproved) > 1 else ""
         )
+        if (limit := stated_method(self)[2]) in fits[k].iterations and limit != self.max_iter:
+            others += f" max_iter={self.max_iter:g} already allowed {limit} iterations."
         warn(
             f"The fit{which}{places[k]} stopped with a gap of {fits[k].gap:.2g}, above "
             f"tol={self.tol:g}, because {fits[k].stop.value}.{fits[k].blame}{others}",
@@ -101,7 +104,7 @@ class Certified(MethodParameters, MatrixClassifier):
 
 
 @with_parameters
-class CertifiedClassifier(SolverParameters, Certified, LinearClassifier):
+class CertifiedClassifier(SolverParameters, Certified, LinearClassifier, DialectParameters):
     penalty_factor: ArrayLike | None = parameter(
         None,
         CHECKED_LATER,

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from itertools import chain, product
 from typing import Any, Self
@@ -12,6 +13,8 @@ from numpy.typing import ArrayLike
 
 from fastlogit.base.parameters import (
     CHECKED_LATER,
+    FLAG,
+    NONE,
     SHARE,
     changed_parameters,
     check_parameters,
@@ -23,11 +26,13 @@ from fastlogit.base.parameters import (
 from fastlogit.exceptions import warn
 from fastlogit.io.model.state import State
 from fastlogit.linear_model.certified import CertifiedClassifier
+from fastlogit.linear_model.dialect import UNSET, stated_ratio
 from fastlogit.linear_model.folds import Fold, folds_of
 from fastlogit.linear_model.held_out import TermBlock
 from fastlogit.linear_model.judge import Judge, Marks
-from fastlogit.linear_model.metrics import as_scoring
+from fastlogit.linear_model.metrics import METRICS, as_scoring, label_marks, measured
 from fastlogit.linear_model.parameters import SearchParameters
+from fastlogit.linear_model.search_results import MOST_UNASKED, keep_results, plain_results
 from fastlogit.linear_model.selection import (
     EXTENSIONS,
     FURTHER,
@@ -57,10 +62,24 @@ class LogisticRegressionCV(SearchParameters, CertifiedClassifier):
         Each fit's score and proven gap, in the folds that could be scored.
     cv_score_, cv_accuracy_ : float
         What to expect of new rows. Each fold is judged at the penalty that the others choose.
+    coefs_paths_ : ndarray of shape (folds, l1_ratios, Cs, scores, features + 1)
+        Those fits' coefficients, and then any intercept. They are kept if they take at most 8 MB,
+        or with `use_legacy_attributes`, and `save` leaves them out.
     """
 
-    l1_ratios: Sequence[float] = parameter(
-        (0.0,), list_of(SHARE, "a list of numbers from 0 to 1"), "The values of l1_ratio to try."
+    _POSITIONAL = "Cs"
+
+    scoring: str | Callable[..., float] | None = parameter(  # type: ignore[assignment]
+        "auto",
+        CHECKED_LATER,
+        "What chooses C, and what `score` gives: 'neg_log_loss', 'accuracy' or None, 'roc_auc', "
+        "the name of another scikit-learn scorer, or a function of (model, X, y). 'auto' chooses "
+        "by the log loss, and `score` is the accuracy.",
+    )
+    l1_ratios: Sequence[float] | None = parameter(
+        None,
+        list_of(SHARE, "a list of numbers from 0 to 1") | NONE | one_of("warn"),
+        "The values of l1_ratio to try; None for ridge, or for what `penalty` says.",
     )
     cv: Any = parameter(
         5,
@@ -71,6 +90,15 @@ class LogisticRegressionCV(SearchParameters, CertifiedClassifier):
         "best",
         one_of("best", "1se"),
         "'best', or '1se' for the smallest C within one standard error of the best.",
+    )
+    refit: bool = parameter(
+        True, FLAG, "For scikit-learn's scripts. The model is always fitted again on all the rows."
+    )
+    use_legacy_attributes: bool | str = parameter(
+        False,
+        FLAG | one_of("warn"),
+        "Whether C_, l1_ratio_, scores_ and coefs_paths_ have an entry for each class, as by "
+        "default before scikit-learn 1.10.",
     )
 
     _usual_Cs = False  # whether Cs is the default of a classifier that this is a part of
@@ -95,7 +123,50 @@ class LogisticRegressionCV(SearchParameters, CertifiedClassifier):
         groups : array-like, default=None
             Rows that share a value stay in one fold. Without it, copies of a row do.
         """
-        return self._search(X, y, groups, (), sample_weight, offset, trials)
+        return self._search(X, y, groups, (), sample_weight, offset, trials, MOST_UNASKED)
+
+    def score(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        *,
+        trials: ArrayLike | None = None,
+    ) -> float:
+        """The measure that `scoring` names, or the accuracy if it is left at its default.
+
+        Parameters
+        ----------
+        X, y : rows and their labels, in the form that `fit` was given
+        sample_weight, offset, trials : array-like, default=None
+            As in `LogisticRegression.fit`.
+        """
+        if self.scoring in UNSET or (scoring := as_scoring(self.scoring)) == "accuracy":
+            return super().score(X, y, sample_weight, offset, trials=trials)
+        self._check_fitted()
+        with Team(self.n_jobs) as team:
+            per_row = {"sample_weight": sample_weight, "offset": offset, "trials": trials}
+            X, y, sample_weight, offset, trials = fetched(team, X, y=y, **per_row)
+        if not callable(scoring):
+            return measured(self, scoring, self._scores(X, offset), y, sample_weight, trials)
+        if offset is not None or trials is not None:
+            raise ValueError(f"With an offset or trials, scoring must be one of {list(METRICS)}.")
+        model = copy(self).set_params(scoring="auto")  # since the function may call `score`
+        if self.kind_ == "multilabel":  # scorers take several labels only as a matrix
+            y = label_marks(self, y, len(self.decision_function(X)))
+            model.classes_, model._listed = np.arange(len(self.classes_)), False
+        extras = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return float(scoring(model, X, y, **extras))
+
+    def _ratios_are_given(self) -> bool:
+        return not (self.l1_ratios is None or isinstance(self.l1_ratios, str))
+
+    def _ratios(self) -> list[float]:
+        if self.penalty in (None, "none"):
+            raise ValueError("With penalty=None there is no C to choose. Use LogisticRegression.")
+        given: Any = self.l1_ratios if self._ratios_are_given() else [None]
+        return [stated_ratio(self.penalty, ratio, "l1_ratios") for ratio in given]
 
     def _search(
         self,
@@ -106,20 +177,27 @@ class LogisticRegressionCV(SearchParameters, CertifiedClassifier):
         sample_weight: Any,
         offset: Any = None,
         trials: Any = None,
+        most_kept: int = 0,
     ) -> Self:
-        """`fit`, for an X whose last columns may come from vectorisers."""
+        """`fit`, for an X whose last columns may come from vectorisers.
+
+        The folds' coefficients are kept if there are no more than `most_kept`.
+        """
         check_parameters(self)
-        scoring, settings = as_scoring(self.scoring), self._settings()
+        scoring, settings, ratios = as_scoring(self.scoring), self._settings(), self._ratios()
         with Team(self.n_jobs) as team, Progress(self.verbose, "Cross-validating") as progress:
             per_row = {"sample_weight": sample_weight, "offset": offset, "trials": trials}
             X, y, groups, *others = fetched(team, X, y=y, groups=groups, **per_row)
             design, targets = self._read(team, X, y, *others)
             self._check_threshold(targets.n_scores, targets.kind)
             whole = self._training(design, targets, team)
-            shapes = [self._penalty_shape(design, whole, ratio) for ratio in self.l1_ratios]
+            shapes = [self._penalty_shape(design, whole, ratio) for ratio in ratios]
             grid = whole.grid(self.Cs, shapes, settings)
             folds = folds_of(self, X, y, groups, design, targets, blocks, settings.seed, team)
             judge = Judge(self, scoring, X, y, design, targets, blocks)
+            n_weights = design.shape[1] + bool(self.fit_intercept)
+            size = len(folds) * len(shapes) * len(grid) * n_weights * targets.n_scores
+            judge.keeps_weights = size <= most_kept or bool(self.use_legacy_attributes)
             n_labels = targets.n_scores if targets.multilabel else 1
             extensions = 0 if changed_parameters(self, "Cs") and not self._usual_Cs else EXTENSIONS
             progress.steps, Cs, rounds = targets.n_models, grid, []
@@ -150,8 +228,12 @@ class LogisticRegressionCV(SearchParameters, CertifiedClassifier):
             warn(message)
         self._keep_fit(design, targets, refit)
         self.Cs_, self.l1_ratios_ = grid, np.array([each.l1_ratio for each in shapes])
-        self.C_, self.l1_ratio_ = C, shapes[which].l1_ratio
-        self.scores_, self.gaps_ = scores, np.reshape([fit.gap for fit in fits], shape)[scored]
+        self.gaps_, paths = np.reshape([fit.gap for fit in fits], shape)[scored], None
+        vars(self).pop("coefs_paths_", None)
+        if judge.keeps_weights:
+            paths = np.array([fit.weights[:n_weights].T for fit in fits])
+            paths = paths.reshape(*shape, -1, n_weights)[scored]
+        keep_results(self, C, shapes[which].l1_ratio, scores, paths)
         choices = choices_apart(rising, losses, spreads, self.selection == "1se")
         self.cv_score_, self.cv_accuracy_ = judge.overall(
             folds, marks[:, :, order], scored, choices
@@ -161,14 +243,17 @@ class LogisticRegressionCV(SearchParameters, CertifiedClassifier):
     def _fit_folds(
         self, whole: Training, judge: Judge, folds: list[Fold], requests: list[Request], team: Team
     ) -> list[tuple[Fit, Marks]]:
-        """For each fold, penalty and C in turn, a fit without its weights, and its marks."""
+        """For each fold, penalty and C in turn, a fit and its marks."""
         n_tested = max(len(test) for _, test in folds)
         kept = min(n_tested, judge.design.shape[1])  # scores or weights, whichever are fewer
         require_search(kept, judge.targets.n_scores, len(requests[0].Cs))
 
         def marked(fits: list[Fit], mark: Any, request: Request) -> list[tuple[Fit, Marks]]:
             return [
-                (replace(fit, weights=np.empty(0)), mark(fit.weights, C, request.shape.l1_ratio))
+                (
+                    fit if judge.keeps_weights else replace(fit, weights=np.empty(0)),
+                    mark(fit.weights, C, request.shape.l1_ratio),
+                )
                 for fit, C in zip(fits, request.Cs, strict=True)
             ]
 
@@ -191,17 +276,23 @@ class LogisticRegressionCV(SearchParameters, CertifiedClassifier):
         ]
 
     def _state(self) -> dict[str, Any]:
-        names = ("C", "l1_ratio", "Cs", "l1_ratios", "scores", "gaps", "cv_score", "cv_accuracy")
-        return super()._state() | {name: getattr(self, f"{name}_") for name in names}
+        results = dict(zip(("C", "l1_ratio", "scores"), plain_results(self), strict=True))
+        for name in ("Cs", "l1_ratios", "gaps", "cv_score", "cv_accuracy"):
+            results[name] = getattr(self, f"{name}_")
+        return super()._state() | results | {"score_follows_scoring": True}
 
     def _restore(self, state: State) -> None:
         super()._restore(state)
-        self.C_, self.l1_ratio_ = state.number("C", finite=False), state.number("l1_ratio")
+        check_parameters(self, "use_legacy_attributes")
+        if "score_follows_scoring" not in state and self.scoring == "neg_log_loss":
+            self.scoring = "auto"  # the default when the file was written
         self.Cs_ = state.array("Cs", np.float64, (None,), finite=False)
         self.l1_ratios_ = state.array("l1_ratios", np.float64, (None,))
         shape = (None, len(self.l1_ratios_), len(self.Cs_))
-        self.scores_ = state.array("scores", np.float64, shape, finite=False)
-        self.gaps_ = state.array("gaps", np.float64, self.scores_.shape, finite=False)
+        scores = state.array("scores", np.float64, shape, finite=False)
+        self.gaps_ = state.array("gaps", np.float64, scores.shape, finite=False)
+        state.require(scores.size, "scores", "of one fit or more")
+        keep_results(self, state.number("C", finite=False), state.number("l1_ratio"), scores, None)
         self.cv_score_, self.cv_accuracy_ = (
             state.number(name, finite=False) if name in state else np.nan
             for name in ("cv_score", "cv_accuracy")

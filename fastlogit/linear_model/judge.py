@@ -55,6 +55,7 @@ class Judge:
         self._frame = X if design.names is not None and X is not design else None
         given = search.class_weight
         self._factors = None if given is None else targets.class_factors(given)
+        self.keeps_weights = False  # whether the search wants them, after they are marked
         self._refusals: list[ValueError] = []
 
     def of_fold(self, train: Indices, test: Indices, team: Team) -> tuple[Digest, Marker]:
@@ -65,7 +66,7 @@ class Judge:
         as_trained = self._class_weighted(wanted, weights)
         custom = self._custom(scoring, design, rows, test) if callable(scoring) else None
         # Until a path ends, it holds its weights or its scores, whichever are fewer.
-        keeps_weights = custom is not None or matrix.n_columns < len(test)
+        keeps_weights = self.keeps_weights or custom is not None or matrix.n_columns < len(test)
 
         def scores_of(fitted: Floats, team: Team) -> Floats:
             scores = multiply(matrix, np.ascontiguousarray(fitted[: matrix.n_columns]), team)

@@ -7,8 +7,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastlogit.base.parameters import FLAG, check_parameters, parameter, with_parameters
+from fastlogit.base.parameters import (
+    FLAG,
+    NONE,
+    SHARE,
+    check_parameters,
+    parameter,
+    with_parameters,
+)
 from fastlogit.linear_model.certified import CertifiedClassifier
+from fastlogit.linear_model.dialect import stated_C, stated_ratio
 from fastlogit.linear_model.parameters import PenaltyParameters
 from fastlogit.problem.design import Design
 from fastlogit.problem.targets import Targets
@@ -42,6 +50,11 @@ class LogisticRegression(PenaltyParameters, CertifiedClassifier):
         The solver that finished the fit; "binary", "multinomial", "ovr" or "multilabel".
     """
 
+    _POSITIONAL = "penalty"
+
+    l1_ratio: float | None = parameter(  # type: ignore[assignment]
+        0.0, SHARE | NONE, "0 for ridge, 1 for lasso, and between them for elastic net."
+    )
     warm_start: bool = parameter(False, FLAG, "Whether to start from the previous fit.")
 
     def fit(
@@ -72,17 +85,16 @@ class LogisticRegression(PenaltyParameters, CertifiedClassifier):
         from fastlogit.solvers.training import Request  # which predicting does without
 
         check_parameters(self)
+        l1_ratio, C = stated_ratio(self.penalty, self.l1_ratio), stated_C(self.penalty, self.C)
 
         def job(design: Design, targets: Targets, team: Team) -> None:
             self._check_threshold(targets.n_scores, targets.kind)
             training = self._training(design, targets, team)
-            shape = self._penalty_shape(design, training, self.l1_ratio)
+            shape = self._penalty_shape(design, training, l1_ratio)
             guess = self._warm_weights(design.shape[1], targets.n_scores)
             with Progress(self.verbose, "Fitting") as progress:
                 progress.steps = targets.n_models
-                fits = training.fit(
-                    Request(shape, [float(self.C)], self._settings(), progress), guess
-                )
+                fits = training.fit(Request(shape, [C], self._settings(), progress), guess)
             self._warn_if_unproved(fits, [""], targets)
             self._keep_fit(design, targets, fits[0])
 

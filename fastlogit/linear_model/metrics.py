@@ -13,6 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastlogit.kernels import elementwise
 from fastlogit.linear_model.base import decisions, probabilities
+from fastlogit.linear_model.dialect import UNSET
+from fastlogit.problem.labels import as_target_array, encode_labels
+from fastlogit.problem.targets import Targets, read_targets
+from fastlogit.problem.vectors import as_weights
 from fastlogit.runtime.types import Floats
 
 Metric = Callable[[Floats, Floats, Floats, str, float], float]
@@ -92,12 +96,14 @@ METRICS: dict[str, Metric] = {
     "accuracy": accuracy,
     "roc_auc": roc_auc,
 }
+# None is scikit-learn's name for accuracy. Our AUC needs no class to be present.
+SYNONYMS = {None: "accuracy", "roc_auc_ovr": "roc_auc"} | dict.fromkeys(UNSET, "neg_log_loss")
 
 
 def as_scoring(scoring: Any) -> str | Callable[..., float]:
     """The name of a built-in measure, or a function of (model, X, y)."""
-    if isinstance(scoring, str) and scoring == "roc_auc_ovr":  # ours needs no class to be present
-        return "roc_auc"
+    if scoring is None or isinstance(scoring, str):
+        scoring = SYNONYMS.get(scoring, scoring)
     if callable(scoring) or (isinstance(scoring, str) and scoring in METRICS):
         return scoring
     try:
@@ -109,6 +115,41 @@ def as_scoring(scoring: Any) -> str | Callable[..., float]:
             f"scoring must be one of {list(METRICS)}, a function or, if scikit-learn is "
             f"installed, the name of one of its scorers. Got {scoring!r} instead."
         ) from None
+
+
+def measured(model: Any, name: str, scores: Floats, y: Any, weights: Any, trials: Any) -> float:
+    """A built-in measure of a fitted model's raw scores, on rows that may lack some classes."""
+    n_rows, classes = len(scores), model.classes_
+    if not n_rows:
+        raise ValueError("X has no rows, so there is nothing to score.")
+    if model._from_counts or trials is not None:
+        targets = read_targets(y, n_rows, weights, None, trials, False)
+        wanted, weights = targets.probabilities(), targets.weights
+    elif model._kind == "multilabel":
+        wanted = label_marks(model, y, n_rows).astype(np.float64)
+    else:
+        labels, codes = encode_labels(as_target_array(y, n_rows))
+        wanted = Targets(classes, _places(labels.tolist(), classes)[codes]).probabilities()
+    if wanted.shape != scores.shape:
+        raise ValueError(f"y does not have the model's {len(classes)} classes.")
+    weights = np.ones(n_rows) if weights is None else as_weights(weights, n_rows)
+    return METRICS[name](scores, wanted, weights, model._kind, model.threshold)
+
+
+def label_marks(model: Any, y: Any, n_rows: int) -> NDArray[np.uint8]:
+    """Several labels a row, as a matrix with the model's columns."""
+    lists, marks = model._as_lists(y, n_rows), np.zeros((n_rows, len(model.classes_)), np.uint8)
+    rows = np.arange(n_rows).repeat(list(map(len, lists)))
+    marks[rows, _places([label for own in lists for label in own], model.classes_)] = 1
+    return marks
+
+
+def _places(labels: list[Any], classes: NDArray[Any]) -> NDArray[np.intp]:
+    place = {label: k for k, label in enumerate(classes.tolist())}
+    try:
+        return np.array([place[label] for label in labels], np.intp)
+    except KeyError as error:
+        raise ValueError(f"y has the label {error}, which the fit never saw.") from None
 
 
 def takes_weights(scoring: Callable[..., float]) -> bool:

@@ -25,6 +25,7 @@ from fastlogit.base.parameters import (
     parameter,
     with_parameters,
 )
+from fastlogit.linear_model.dialect import MAX_ITER, THEIR_SOLVERS, TOL, UNSET
 from fastlogit.problem.targets import ClassWeight
 
 SOLVERS = ("auto", "dual", "newton", "newton-cholesky", "newton-cg")
@@ -76,16 +77,20 @@ class ClassifierParameters(Estimator):
 class MethodParameters:
     solver: str = parameter(
         "auto",
-        one_of(*SOLVERS),
-        "'auto', 'dual', 'newton', 'newton-cholesky' or 'newton-cg'. All reach one optimum.",
+        one_of(*SOLVERS, *THEIR_SOLVERS),
+        "'auto', 'dual', 'newton', 'newton-cholesky' or 'newton-cg'. All reach one optimum. "
+        "scikit-learn's other names mean 'auto'.",
     )
     tol: float = parameter(
-        1e-6,
+        TOL,
         Rule(lambda v: is_number(v) and 0 <= v < 1, "a relative gap, from 0 to below 1"),
         "The relative duality gap at which to stop.",
     )
     max_iter: int = parameter(
-        5000, COUNT, "The most epochs and Newton steps, together, for each model."
+        MAX_ITER,
+        Rule(lambda v: is_number(v) and v >= 1 and v % 1 == 0, COUNT.wanted),  # 1e4 is one too
+        "The most epochs and Newton steps, together, for each model. A limit that lets "
+        "scikit-learn finish, such as 100, means at least the default.",
     )
 
 
@@ -93,8 +98,8 @@ class MethodParameters:
 class SolverParameters(MethodParameters):
     multi_class: str = parameter(
         "multinomial",
-        one_of("multinomial", "ovr"),
-        "'multinomial' for softmax, or 'ovr' for each class against the rest.",
+        one_of("multinomial", "ovr", *UNSET),
+        "'multinomial' or 'auto' for softmax, or 'ovr' for each class against the rest.",
     )
 
 

@@ -21,7 +21,7 @@ from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats
 from fastlogit.solvers.training import Request
 
-NOT_FOR_PATHS = ("C", "threshold", "warm_start")
+NOT_FOR_PATHS = ("C", "penalty", "threshold", "warm_start")
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def logistic_path(
     l1_ratio : float, default=0.0
         0 for ridge, 1 for lasso, and between them for elastic net.
     **parameters
-        LogisticRegression's, such as standardize, apart from C, threshold and warm_start.
+        LogisticRegression's, such as standardize, apart from C, penalty, threshold and warm_start.
     """
     for name in NOT_FOR_PATHS:
         if name in parameters:
@@ -77,7 +77,7 @@ def _follow(
     model: LogisticRegression, Cs: int | ArrayLike, design: Design, targets: Targets, team: Team
 ) -> LogisticPath:
     training = model._training(design, targets, team)
-    shape, settings = model._penalty_shape(design, training, model.l1_ratio), model._settings()
+    shape, settings = model._penalty_shape(design, training, model.l1_ratio or 0), model._settings()
     with Progress(model.verbose, "Path") as progress:
         grid = training.grid(Cs, [shape], settings)
         progress.steps = len(grid) * targets.n_models

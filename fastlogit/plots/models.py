@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from fastlogit.linear_model.base import Classifier, threshold_of
+from fastlogit.linear_model.metrics import SYNONYMS
 from fastlogit.linear_model.path import LogisticPath
+from fastlogit.linear_model.search_results import plain_results
 from fastlogit.plots import canvas
 from fastlogit.plots.canvas import GUIDE, MOST_NAMED, ROW_HEIGHT, Axes
 from fastlogit.problem.design import as_design
@@ -124,16 +126,18 @@ def cross_validation(model: Any, *, ax: Axes | None = None) -> Axes:
     model = _with("scores_", model, "cross_validation needs a fitted LogisticRegressionCV")
     ax, order = canvas.axes(ax), np.argsort(model.Cs_)
     Cs, lines = model.Cs_[order], []
-    by_ratio = model.scores_[:, :, order].swapaxes(0, 1)
+    C, _, all_scores = plain_results(model)
+    by_ratio = all_scores[:, :, order].swapaxes(0, 1)
     for scores, ink in zip(by_ratio, canvas.colours(len(by_ratio)), strict=True):
         mean, error = scores.mean(axis=0), scores.std(axis=0) / np.sqrt(max(len(scores) - 1, 1))
         ax.fill_between(Cs, mean - error, mean + error, color=ink, alpha=0.2, linewidth=0)
         lines += ax.plot(Cs, mean, "o-", color=ink, markersize=3)
-    lines.append(ax.axvline(model.C_, **GUIDE))
+    lines.append(ax.axvline(C, **GUIDE))
     ax.set_xscale("log")
-    labels = [*(f"l1_ratio {ratio:g}" for ratio in model.l1_ratios_), f"chosen C, {model.C_:.3g}"]
+    labels = [*(f"l1_ratio {ratio:g}" for ratio in model.l1_ratios_), f"chosen C, {C:.3g}"]
     canvas.legend(ax, lines, labels, inside=True)
-    measure = canvas.short(model.scoring) if isinstance(model.scoring, str) else "score"
+    scoring = SYNONYMS.get(model.scoring, model.scoring) if not callable(model.scoring) else "score"
+    measure = canvas.short(scoring)
     canvas.captions(ax, "Cross-validation", "C", measure)
     return ax
 

@@ -10,7 +10,6 @@ from fastlogit.problem.problem import Problem
 from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Indices
 from fastlogit.solvers.certificate import can_balance, mostly_unpenalised
-from fastlogit.solvers.cholesky import MAX_SIDE
 from fastlogit.solvers.dual.solver import solve_dual
 from fastlogit.solvers.estimates import WorkEstimates
 from fastlogit.solvers.newton.line_search import evaluate
@@ -70,10 +69,7 @@ def solve_directly(
 ) -> Solution:
     costs = WorkEstimates(problem, warm=start is not None)
     if solver == "newton-cholesky" and not costs.narrow:
-        raise ValueError(
-            f"solver='newton-cholesky' takes at most {MAX_SIDE} coefficients, not "
-            f"{math.prod(problem.rows.shape)}; use solver='auto'."
-        )
+        solver = "newton"  # the matrix would be too large to factorise
     if solver == "dual" and mostly_unpenalised(problem):  # a working set may hold few other columns
         solver = "auto"
     costs.dual_first &= not (budget.dual_stalled and costs.narrow)

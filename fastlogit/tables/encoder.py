@@ -32,6 +32,7 @@ from fastlogit.tables.encodings import ColumnEncoding
 from fastlogit.tables.kinds import Survey
 from fastlogit.tables.matrix import assemble, product_names, products
 from fastlogit.tables.outliers import SAMPLE_ROWS
+from fastlogit.tables.output import FrameOutput, as_asked
 from fastlogit.tables.parameters import TableParameters
 from fastlogit.tables.tallies import BLOCK_CELLS, LevelCounts, Moments, Suspect
 
@@ -39,7 +40,7 @@ DENSE_SHARE = 0.25  # sparse="auto" gives a dense matrix if at least this much o
 
 
 @with_parameters
-class TableEncoder(TableParameters):
+class TableEncoder(TableParameters, FrameOutput):
     """Turns a table of numbers, categories, dates, vectors, text and empty cells into a matrix.
 
     A table is a pandas, Polars or Arrow frame, a dict of columns, or a 2-D array, whose columns
@@ -93,7 +94,7 @@ class TableEncoder(TableParameters):
             Not used; a pipeline passes it.
         """
         table = as_table(X)
-        return self.fit(table).transform(table)
+        return as_asked(self, self.fit(table)._matrix(table), X)
 
     def transform(self, X: Any) -> Any:
         """Numbers, levels and flags in the columns' order, then their products, then words.
@@ -108,27 +109,7 @@ class TableEncoder(TableParameters):
         ndarray or csr_array of shape (n_rows, n_features_out_)
         """
         self._check_fitted()
-        table = as_table(X)
-        pairs = self._pair(table)
-        if not table.n_rows:
-            shape = (0, self.n_features_out_)
-            return sp.csr_array(shape) if self.sparse_ else np.empty(shape)
-        with Team(self.n_jobs) as team, MemoryNeed(0, self._memory_advice):
-            coded = [(encoding, column) for encoding, column in pairs if encoding.kind != "text"]
-            encoded = team.each(
-                lambda k, _: coded[k][0].encode(coded[k][1], self.missing, self.unseen),
-                len(coded),
-                table.n_rows,
-            )
-            factors = [factor for own in encoded for factor in own]
-            matrix = assemble(factors, self.terms_, table.n_rows, self.sparse_, team)
-        words = [e.vectorizer.transform(c.texts()) for e, c in pairs if e.kind == "text"]
-        if not words:
-            return self._weighted(matrix)
-        if not self.sparse_:
-            require_memory(8 * table.n_rows * self.n_features_out_, self._memory_advice)
-            return self._weighted(np.hstack([matrix, *(block.toarray() for block in words)]))
-        return self._weighted(sp.csr_array(sp.hstack([matrix, *words], format="csr")))
+        return as_asked(self, self._matrix(as_table(X)), X)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """Such as "age", "age is empty", "rank=2", "age^2", "age * rank=2" and "note: word".
@@ -177,6 +158,28 @@ class TableEncoder(TableParameters):
             transformer_tags=TransformerTags(),
             input_tags=InputTags(allow_nan=self.missing != "error", string=True),
         )
+
+    def _matrix(self, table: Table) -> Any:
+        pairs = self._pair(table)
+        if not table.n_rows:
+            shape = (0, self.n_features_out_)
+            return sp.csr_array(shape) if self.sparse_ else np.empty(shape)
+        with Team(self.n_jobs) as team, MemoryNeed(0, self._memory_advice):
+            coded = [(encoding, column) for encoding, column in pairs if encoding.kind != "text"]
+            encoded = team.each(
+                lambda k, _: coded[k][0].encode(coded[k][1], self.missing, self.unseen),
+                len(coded),
+                table.n_rows,
+            )
+            factors = [factor for own in encoded for factor in own]
+            matrix = assemble(factors, self.terms_, table.n_rows, self.sparse_, team)
+        words = [e.vectorizer.transform(c.texts()) for e, c in pairs if e.kind == "text"]
+        if not words:
+            return self._weighted(matrix)
+        if not self.sparse_:
+            require_memory(8 * table.n_rows * self.n_features_out_, self._memory_advice)
+            return self._weighted(np.hstack([matrix, *(block.toarray() for block in words)]))
+        return self._weighted(sp.csr_array(sp.hstack([matrix, *words], format="csr")))
 
     def _names_before_words(self, encodings: Iterable[ColumnEncoding]) -> list[str]:
         factors = [names for encoding in encodings for names, _ in encoding.factors()]
@@ -315,7 +318,9 @@ class TableEncoder(TableParameters):
         from fastlogit.text.vectorizer import TextVectorizer
 
         vectorizer = TextVectorizer(token_rules="unicode", sublinear_tf=True, n_jobs=self.n_jobs)
-        return vectorizer.set_params(**self.text_options or {})
+        if vectorizer.set_params(**self.text_options or {}).input != "content":
+            raise ValueError("text_options cannot set input: a table's cells are the texts.")
+        return vectorizer
 
     def _keep(
         self,

@@ -88,6 +88,8 @@ class ColumnEncoding:
             from fastlogit.text.vectorizer import TextVectorizer
 
             encoding.vectorizer = state.instance("vectorizer", TextVectorizer)
+            opens_no_files = encoding.vectorizer.input == "content"
+            state.require(opens_no_files, "vectorizer", "one of texts, not of files")
         return encoding
 
     def __str__(self) -> str:

@@ -20,7 +20,8 @@ from fastlogit.text.terms import VOCABULARY_SEED, TermList
 WORD_PATTERN = r"(?u)\b\w\w+\b"
 ANY_WORD_PATTERN = r"(?u)\b\w+\b"
 # The patterns that the kernels have, and whether one letter is a word in each.
-NATIVE_PATTERNS = {None: False, WORD_PATTERN: False, ANY_WORD_PATTERN: True, r"\w+": True}
+NATIVE_PATTERNS = {None: False, WORD_PATTERN: False, ANY_WORD_PATTERN: True}
+NATIVE_PATTERNS |= dict.fromkeys((r"\w+", r"\w{1,}"), True)
 TOKEN_KINDS = {
     "word": TokenKind.WORDS,
     "char": TokenKind.CHARACTERS,

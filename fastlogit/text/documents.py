@@ -1,7 +1,8 @@
 """The user's texts, in any form, as a list of strings."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, islice
+from operator import length_hint
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,28 +13,32 @@ from fastlogit.runtime.types import Indices
 
 TEXT_OVERHEAD = 40  # what a text costs beyond its characters, in characters
 BATCH_SIZE = 8_000_000  # characters
+Reader = Callable[[Any, int], Any]  # from a cell and its row, to what the analyser takes
 
 
 class Documents(NamedTuple):
-    texts: list[str]
+    texts: list[Any]  # strings, unless a Reader let others through
     sizes: Indices  # the running total of the texts' sizes, from 0
 
 
-def as_documents(texts: Any, first_row: int = 0) -> Documents:
+def as_documents(texts: Any, first_row: int = 0, read: Reader | None = None) -> Documents:
     cells = texts if type(texts) is list else _as_list(texts)
+    if read is not None:
+        cells = [read(cell, row) for row, cell in enumerate(cells, first_row)]
+        return Documents(cells, np.cumsum([0, *(length_hint(c) + TEXT_OVERHEAD for c in cells)]))
     sizes = counting.running_lengths(cells, TEXT_OVERHEAD)
     if sizes is None:
-        return as_documents([_as_text(cell, row) for row, cell in enumerate(cells, first_row)])
+        return as_documents([as_text(cell, row) for row, cell in enumerate(cells, first_row)])
     return Documents(cells, sizes)
 
 
-def in_batches(texts: Any) -> Iterator[Documents]:
+def in_batches(texts: Any, read: Reader | None = None) -> Iterator[Documents]:
     """The texts, about BATCH_SIZE at a time. An iterator is read no further ahead than that."""
     _check_collection(texts)
     cells = texts if isinstance(texts, Iterator) else iter(_cells(texts))
     row, count = 0, 16
     while batch := list(islice(cells, count)):
-        documents = as_documents(batch, row)
+        documents = as_documents(batch, row, read)
         yield documents
         row += count
         count = min(int(count * BATCH_SIZE / documents.sizes[-1]) + 1, 32 * count)
@@ -62,7 +67,7 @@ def _cells(texts: Any) -> Iterable[Any]:
     return chain.from_iterable(as_list(block) for (block,) in computed([Partitions(texts)]))
 
 
-def _as_text(cell: Any, row: int) -> str:
+def as_text(cell: Any, row: int) -> str:
     if isinstance(cell, bytes):
         try:
             return cell.decode()

@@ -2,11 +2,13 @@
 
 import warnings
 from dataclasses import dataclass
+from unittest import mock
 
 import numpy as np
 import scipy.sparse as sp
 
 from fastlogit import ConvergenceWarning, LogisticRegression
+from fastlogit.linear_model import dialect
 
 from ..oracles import Objective
 from .reference import Reference
@@ -138,7 +140,8 @@ def fit(problem):
     y = problem.targets.argmax(axis=1) if hard else problem.targets
     model = LogisticRegression(**shape, **problem.settings)
     per_row = {name: tall(values) for name, values in problem.per_row.items()}
-    with warnings.catch_warnings(record=True) as caught:
+    hard_limit = mock.patch.object(dialect, "ENOUGH", dialect.MAX_ITER)  # some never converge
+    with warnings.catch_warnings(record=True) as caught, hard_limit:
         warnings.simplefilter("error")
         warnings.simplefilter("always", ConvergenceWarning)
         model.fit(problem.storage(tall(X)), tall(y), **per_row)

@@ -184,7 +184,7 @@ def test_a_class_of_one_row_does_not_stop_the_search(scoring, class_weight):
     model = LogisticRegressionCV(Cs=CS, scoring=scoring, class_weight=class_weight).fit(X, y)
     assert np.isfinite(model.scores_).all()
     assert model.gaps_.shape == model.scores_.shape
-    assert model.score(X, y) > 0.5
+    assert np.mean(model.predict(X) == y) > 0.5
 
 
 def test_one_of_two_classes_is_rare():

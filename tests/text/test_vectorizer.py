@@ -219,7 +219,7 @@ def test_bad_texts_are_named_and_the_fit_is_kept(texts, message, method):
         {"stop_words": "french"},
         {"min_df": 1.5},
         {"n_features": 0},
-        {"dtype": int},
+        {"dtype": str},
         {"token_pattern": "("},
         {"token_pattern": "(a)(b)"},
         {"tokenizer": lambda text: [1]},

@@ -212,11 +212,11 @@ cdef inline uint64_t of_term(
         if kind == WORDS:
             length = word_length(term + at, n - at)
         else:
-            length = n if kind == GIVEN_TERMS else sequence_length(term[at])
+            length = n if kind == GIVEN_TERMS else min(sequence_length(term[at]), n)
         own = of_token(term + at, length, seed)
         whole = extended(whole, own, seed) if at else own
         at += length + (kind == WORDS)
-        if at >= n:
+        if at >= n + (kind == WORDS):  # a given vocabulary's "a " is not "a"
             return whole
 
 

@@ -33,8 +33,9 @@ def path(tmp_path):
 
 def assert_same(loaded, model):
     assert type(loaded) is type(model)
-    assert vars(loaded).keys() == vars(model).keys()
-    for name, value in vars(model).items():
+    saved = {name: value for name, value in vars(model).items() if name != "coefs_paths_"}
+    assert vars(loaded).keys() == saved.keys()
+    for name, value in saved.items():
         if name.endswith("_"):
             assert type(getattr(loaded, name)) is type(value), name
             np.testing.assert_equal(getattr(loaded, name), value)
