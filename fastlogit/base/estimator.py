@@ -26,7 +26,8 @@ from fastlogit.io.streams import FilePath
 # Parameters that only steer the fit. If one is code, a model file leaves it out.
 FIT_ONLY = ("cv", "scoring", "random_state", "class_weight")
 # A pickle holds the saved state in place of these attributes, whose classes are free to move.
-SAVED, REBUILT = "saved state", ("_learner", "_tree", "_space", "columns_", "trained_on_")
+SAVED = "saved state"
+REBUILT = ("_learner", "_tree", "_few_weights", "_space", "columns_", "trained_on_")
 
 
 @with_parameters
@@ -127,11 +128,6 @@ class Estimator(Routed):
         """Whether its file is worth the time that deflating takes."""
         return False
 
-    def _compact_size(self) -> int:
-        from fastlogit.io.model.file import compact_size
-
-        return compact_size(self, _record_of)
-
     def _saved_parameters(self) -> dict[str, Any]:
         return self.get_params()
 
@@ -167,6 +163,13 @@ def from_record(kind: type[Estimator], record: Record) -> Estimator:
     except ValueError as error:  # such as from a check of the parameters
         raise ModelFileError(str(error)) from None
     return estimator
+
+
+def saved_size(estimator: Estimator) -> int:
+    """The most bytes that its file takes, if that is compact."""
+    from fastlogit.io.model.file import compact_size
+
+    return compact_size(estimator, _record_of)
 
 
 def _record_of(value: Any) -> Record | None:

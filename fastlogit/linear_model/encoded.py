@@ -50,12 +50,14 @@ from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats
 
 if TYPE_CHECKING:
-    from fastlogit.linear_model.held_out import TermBlock
+    from fastlogit.linear_model.held_out import Refit, TermBlock
 
 EXACT_ONLY = ("C", "cv", "Cs", "scoring", "solver", "multi_class")
 ONLINE_THREADS = 4  # enough to keep the one that learns busy
 # The encoder's parameters that may change after a fit.
 LIVE = ("n_jobs", "unseen", "missing")
+FittedTo = tuple[Any, Any, Any, Any]  # the matrix, y, sample_weight and groups
+Shrink = Callable[[Any, Any, FittedTo], tuple[Any, Any, "Refit | None"]]  # see small/fitting.py
 
 
 class _OfTheModel:
@@ -137,6 +139,9 @@ class EncodedClassifier(
         groups : array-like, default=None
             Rows that share a value stay in one fold, of `cv`, `calibrate` or threshold="f1".
         """
+        return self._fit(X, y, sample_weight, groups, None)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, groups: Any, shrink: Shrink | None) -> Self:
         self._check_before_fit()
         if groups is not None and self.cv is None and not self._tunes:
             raise ValueError("groups does not apply without cv or other folds. Leave it out.")
@@ -151,12 +156,17 @@ class EncodedClassifier(
             model = as_tree(model, changed_parameters(self, "C"))
         blocks = partial(self._term_blocks, encoder)
 
-        def fit() -> None:
+        def fit() -> tuple[Any, Refit | None]:
+            nonlocal encoder, model
             if self.cv is None:
                 model.fit(matrix, y, sample_weight)
             else:
                 model._usual_Cs = not changed_parameters(self, "Cs")
                 model._search(matrix, y, groups, blocks(), sample_weight)
+            refit = None
+            if shrink:
+                encoder, model, refit = shrink(encoder, model, (matrix, y, sample_weight, groups))
+            return model, refit
 
         with columns_made_by(self._advice_of(encoder)):
             self._tuned = self._fit_tuned(fit, model, matrix, blocks, y, sample_weight, groups)

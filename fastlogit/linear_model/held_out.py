@@ -4,10 +4,10 @@ All folds share one matrix. A term that only held-out texts have gets no weight 
 share of their length, which shrinks their scores. So it is dropped, and the length restored.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from numbers import Integral
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Indices
 
 ENTRIES_AT_ONCE = 1_000_000  # bounds the work arrays
+# From a fold's weights for the rows: a fitted model, and what turns new rows into that model's.
+Refit = Callable[[Any], tuple[Any, Callable[[Design], Design]]]
 
 
 class TermBlock(NamedTuple):

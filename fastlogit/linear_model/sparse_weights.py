@@ -51,6 +51,11 @@ class SparseWeights:
         own = spans(self.starts[features], lengths)
         return np.arange(len(features)).repeat(lengths), self.outputs[own], self.values[own]
 
+    def of_output(self, output: int, features: NDArray[Any]) -> Floats:
+        """One output's weight for each of these features."""
+        places, outputs, values = self.entries(features)
+        return np.bincount(places, values * (outputs == output), len(features)).astype(np.float64)
+
     def product(self, design: Design, team: Team) -> Floats:
         """X @ weights, which is not finite if X is not."""
         require_scores(design.shape[0], self.n_outputs)

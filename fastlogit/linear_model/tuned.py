@@ -18,7 +18,7 @@ from fastlogit.problem.vectors import as_weights
 from fastlogit.runtime.team import Team
 
 if TYPE_CHECKING:
-    from fastlogit.linear_model.held_out import TermBlock
+    from fastlogit.linear_model.held_out import Refit, TermBlock
 
 Tuned = tuple[float, Any]  # a temperature, and any thresholds in the terms of the model within
 UNTUNED: Tuned = 1.0, None
@@ -77,7 +77,7 @@ class TunedClassifier(TuningParameters, Classifier):
 
     def _fit_tuned(
         self,
-        fit: Callable[[], Any],
+        fit: Callable[[], tuple[Any, Refit | None]],
         model: Any,
         matrix: Any,
         blocks: Callable[[], Sequence[TermBlock]],
@@ -85,12 +85,15 @@ class TunedClassifier(TuningParameters, Classifier):
         sample_weight: Any,
         groups: Any,
     ) -> Tuned:
-        """Call `fit`, which fits the model to the matrix, and then learn what was asked for."""
+        """Call `fit`, which fits the model to the matrix, and then learn what was asked for.
+
+        `fit` gives the final model and, if more than a plain fit made that, a way to make another.
+        """
         if not self._tunes and self.positive is None:
             fit()
             return UNTUNED
         from fastlogit.linear_model.folds import folds_of
-        from fastlogit.linear_model.tuning import Tuning
+        from fastlogit.linear_model.tuning import Tuning, unfitted
 
         n_rows, f1 = matrix.shape[0], isinstance(self.threshold, str)
         targets = as_targets(y, n_rows, sample_weight, None, None, False)
@@ -103,10 +106,11 @@ class TunedClassifier(TuningParameters, Classifier):
         with Team(self.n_jobs) as team:
             design, seed = as_design(matrix, team), as_seed(self.random_state)
             folds = folds_of(self, matrix, y, groups, design, targets, blocks(), seed, team)
-            fit()
+            model, refit = fit()
             weights = as_weights(sample_weight, n_rows)
             tuning = Tuning(targets, bool(self.calibrate), f1, positive)
-            tuned = tuning.learn(model, design, y, weights, folds.values(), blocks(), team)
+            refit = refit or (lambda own: (unfitted(model).fit(design, y, own), lambda rows: rows))
+            tuned = tuning.learn(refit, design, weights, folds.values(), blocks(), team)
         if self.calibrate:
             model._divide(tuned[0])
         return tuned

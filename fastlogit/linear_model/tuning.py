@@ -9,7 +9,7 @@ import numpy as np
 from fastlogit.base.parameters import defaults_of
 from fastlogit.functions import logit, sigmoid
 from fastlogit.linear_model.folds import Fold
-from fastlogit.linear_model.held_out import HeldOut, TermBlock
+from fastlogit.linear_model.held_out import HeldOut, Refit, TermBlock
 from fastlogit.linear_model.judge import answers
 from fastlogit.linear_model.logistic import LogisticRegression
 from fastlogit.linear_model.metrics import neg_log_loss
@@ -45,9 +45,8 @@ class Tuning:
 
     def learn(
         self,
-        model: Any,
+        refit: Refit,
         design: Design,
-        y: Any,
         sample_weight: Floats | None,
         folds: Iterable[Fold],
         blocks: Sequence[TermBlock],
@@ -58,13 +57,18 @@ class Tuning:
         Of two classes, the threshold is one of the probability of `classes_[1]`.
         """
         held_out = HeldOut(design, blocks)
+
+        def unseen(as_its_own: Callable[[Design], Design], train: Indices, test: Indices) -> Design:
+            return as_its_own(held_out.design(train, test, team))
+
         for train, test in folds:
             times = np.bincount(train, minlength=design.shape[0]).astype(np.float64)
-            fold = _unfitted(model).fit(design, y, product_of(times, sample_weight))
+            fold, as_its_own = refit(product_of(times, sample_weight))
+            design_of = partial(unseen, as_its_own, train)
             if self._calibrate:
-                self._add_losses(fold, train, test, partial(held_out.design, train, team=team))
+                self._add_losses(fold, train, test, design_of)
             if self._f1:
-                self._add_calls(fold, held_out.design(train, test, team), train, test)
+                self._add_calls(fold, design_of(test), train, test)
             del fold  # before the next is fitted
         temperature = _least_of(self._losses) if self._calibrate else 1.0
         return temperature, self._thresholds(temperature) if self._f1 else None
@@ -144,7 +148,7 @@ def _among_likeliest(
     return scores[ranked], wanted[ranked].astype(np.float64), weights[ranked]
 
 
-def _unfitted(model: Any) -> Any:
+def unfitted(model: Any) -> Any:
     """A model like a fitted one, with the penalty that any search chose."""
     given, kind = model.get_params(), type(model)
     if hasattr(model, "l1_ratio_"):

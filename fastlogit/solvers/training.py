@@ -29,6 +29,7 @@ from fastlogit.solvers.blame import blame
 from fastlogit.solvers.dual.proximal import fits_single_precision
 from fastlogit.solvers.estimates import WorkEstimates
 from fastlogit.solvers.grid import useful_range
+from fastlogit.solvers.newton.line_search import evaluate
 from fastlogit.solvers.path import Settings, follow_alone, follow_together, stretches
 from fastlogit.solvers.solution import Budget, Solution, Start, Stop
 
@@ -129,6 +130,20 @@ class Training:
                     progress.finish_step()
             in_order = [by_model[k] for k in sorted(by_model)]
             return [_combine(fits) for fits in zip(*in_order, strict=True)]
+
+    def objective(self, shape: PenaltyShape, C: float, weights: Floats) -> float:
+        """The user's objective at any (features + 1, k) weights, which end with the intercepts."""
+        weights = self._absent.reduced(weights)[: self._design.shape[1] + self._intercept]
+
+        def of_model(job: int, team: Team) -> float:
+            k = self._absent.models[job]
+            problem = self.problem(k, shape, C, team)
+            own = weights[:, k, None] if self._targets.separate else weights
+            at = problem.from_raw(np.ascontiguousarray(own))
+            return evaluate(problem, at).objective * problem.scale
+
+        work = pass_work(self._scan.matrix)
+        return float(sum(self._team.each(of_model, len(self._absent.models), work)))
 
     def shares_folds(self, count: int, request: Request) -> bool:
         """Whether that many folds are best fitted as a batch, by `fit_folds`."""

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from functools import partial
 from itertools import chain, islice
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastlogit.base.parameters import NONE, POSITIVE, fitted, parameter, with_parameters
-from fastlogit.linear_model.encoded import EncodedClassifier, OnlineOnly
+from fastlogit.base.parameters import COUNT, NONE, POSITIVE, fitted, parameter, with_parameters
+from fastlogit.linear_model.encoded import EncodedClassifier, FittedTo, OnlineOnly
 from fastlogit.linear_model.explanation import Explanation
 from fastlogit.linear_model.held_out import TermBlock
 from fastlogit.problem.design import Design
@@ -38,6 +39,9 @@ class TextClassifier(TextParameters, EncodedClassifier):
     ----------
     vectorizer_, model_ : estimator
         The two parts. The model's attributes, such as coef_ and gap_, are also this one's.
+    size_cost_ : dict or None
+        If `max_size` lost anything: "terms", "weights" and "gap", and with `measure_cost`
+        "accuracy", each for the full model and the small one. A model file leaves it out.
     """
 
     ngram_range: tuple[int, int] = (1, 2)
@@ -53,10 +57,17 @@ class TextClassifier(TextParameters, EncodedClassifier):
     multi_class: str = "auto"
     Cs: int | ArrayLike = CV_GRID
     alpha: float = 1e-7
+    max_size: int | None = parameter(
+        None,
+        NONE | COUNT,
+        "The most bytes that the saved model may take. The fit then keeps the terms and weights "
+        "that matter most, and rounds them.",
+    )
 
     vectorizer_: TextVectorizer = fitted()
     _ENCODER = "vectorizer"
     _USUAL_C = 30.0
+    size_cost_: dict[str, Any] | None = fitted()
 
     def fit(
         self,
@@ -67,6 +78,7 @@ class TextClassifier(TextParameters, EncodedClassifier):
         groups: ArrayLike | None = None,
         memory: float | None = None,
         folder: Folder = None,
+        measure_cost: bool = False,
     ) -> Self:
         """Fit the vectoriser and then the model. If this raises, the classifier is left as it was.
 
@@ -82,8 +94,13 @@ class TextClassifier(TextParameters, EncodedClassifier):
             Texts that share a value, such as their author, stay in one fold.
         memory, folder : default=None
             As in `fit_chunks`.
+        measure_cost : bool, default=False
+            With `max_size`, whether to make the full and the small model again without a fifth of
+            the texts, and give their accuracy on those in `size_cost_`.
         """
         self._check_before_fit()
+        if measure_cost and self.max_size is None:
+            raise ValueError("measure_cost does not apply without max_size. Leave it out.")
         texts, labels, sample_weight, groups = self._fetched(
             memory, folder, texts=texts, labels=labels, sample_weight=sample_weight, groups=groups
         )
@@ -97,7 +114,11 @@ class TextClassifier(TextParameters, EncodedClassifier):
                 texts = gathered.finish()
         if isinstance(labels, list | tuple) and len(labels) != texts.n_rows:
             raise ValueError(f"There are {texts.n_rows} texts, but labels for {len(labels)}.")
-        return super().fit(texts, labels, sample_weight, groups=groups)
+        cost: dict[str, Any] = {}
+        shrink = partial(self._shrunk, cost, measure_cost) if self.max_size else None
+        self._fit(texts, labels, sample_weight, groups, shrink)
+        self.size_cost_ = cost or None
+        return self
 
     @OnlineOnly
     def partial_fit(
@@ -136,6 +157,26 @@ class TextClassifier(TextParameters, EncodedClassifier):
     def _check_before_fit(self) -> None:
         super()._check_before_fit()
         refuse_overruled(self)
+
+    def _idle_parameters(self) -> dict[str, str]:
+        sized = self.online and self.max_size is not None
+        return super()._idle_parameters() | ({"max_size": "with online=True"} if sized else {})
+
+    def _shrunk(
+        self, cost: dict[str, Any], measure: bool, encoder: Any, model: Any, fitted_to: FittedTo
+    ) -> Any:
+        from fastlogit.linear_model.small.fitting import Shrinking
+        from fastlogit.text.narrowing import TermNarrowing
+
+        shrinking = Shrinking(self, encoder, TermNarrowing(encoder), fitted_to)
+        small = shrinking.run(model)
+        cost |= shrinking.cost
+        if cost and measure:
+            cost |= shrinking.accuracies()
+        return small
+
+    def _is_compact(self) -> bool:
+        return self.max_size is not None or super()._is_compact()
 
     def _new_encoder(self) -> TextVectorizer:
         vectorizer = TextVectorizer(dtype=np.float32, **self._shared_with(TextVectorizer))

@@ -29,6 +29,7 @@ class TextSpace:
         self.terms: TermList | None = None  # None when hashing
         self.idf: Floats | None = None
         self.kept: Indices | None = None  # if hashed columns are pruned, those that are left
+        self.hashes: Indices | None = None  # the same, if the matrix has no others
         self._kept_bits: NDArray[np.uint8] | None = None
         self._term_table: TermTable | None = None
         self.boundary = self.analyzer.boundary(None)  # the columns before it are normed apart
@@ -38,11 +39,13 @@ class TextSpace:
             self._frequency = Frequency.PRESENCE
 
     def __reduce__(self) -> tuple[Any, ...]:
-        state = {name: getattr(self, name) for name in ("terms", "idf", "kept", "boundary")}
-        return TextSpace, (self.options,), state
+        names = ("terms", "idf", "kept", "hashes", "boundary")
+        return TextSpace, (self.options,), {name: getattr(self, name) for name in names}
 
     @property
     def width(self) -> int:
+        if self.hashes is not None:
+            return len(self.hashes)
         return self.analyzer.n_features if self.terms is None else len(self.terms)
 
     def advice(self) -> str:
@@ -59,13 +62,20 @@ class TextSpace:
             "options": self.options,
             "terms": None if self.terms is None else self.terms.state(),
             "idf": self.idf,
-            "kept": self.kept,
+            "kept": self.kept if self.hashes is None else None,
+            "skips": None if self.hashes is None else np.diff(self.hashes, prepend=-1) - 1,
         }
 
     def restore(self, state: State) -> None:
         if not self.analyzer.n_features:
             self.terms = TermList.restored(state.section("terms"))
             self.boundary = self.analyzer.boundary(self.terms)
+        elif "skips" in state:
+            skips = state.array("skips", np.int64, (None,))
+            kept, width = np.cumsum(skips + 1) - 1, self.width
+            sound = len(skips) and skips.min() >= 0 and max(skips.max(), kept[-1]) < width
+            state.require(sound, "skips", f"within {width} columns")
+            self.keep_only(kept)
         elif "kept" in state:
             kept = self.kept = state.array("kept", np.int64, (None,))
             state.require(((kept >= 0) & (kept < self.width)).all(), "kept", "column numbers")
@@ -83,6 +93,11 @@ class TextSpace:
             extra = int(self.options["smooth_idf"])
             documents = np.maximum(np.arange(int(vocabulary.documents.max()) + 1) + extra, 1)
             self.idf = (np.log((n_texts + extra) / documents) + 1).take(vocabulary.documents)
+
+    def keep_only(self, columns: Indices) -> None:
+        """Give the matrix only these rising hashed columns."""
+        self.kept = self.hashes = columns
+        self.boundary = int(columns.searchsorted(self.boundary))
 
     def transform(self, documents: Documents, team: Team) -> Counts:
         term_table = self._term_table or self._index(team)
@@ -112,7 +127,7 @@ class TextSpace:
 
     def names(self, columns: NDArray[np.integer]) -> list[str]:
         if self.terms is None:
-            return [f"#{column}" for column in columns.tolist()]
+            return [f"#{column}" for column in self._hashes(columns)]
         return self.terms.strings(columns)
 
     def names_in(self, text: str, columns: NDArray[np.integer]) -> list[str]:
@@ -124,7 +139,10 @@ class TextSpace:
         own = np.empty(n, np.int32)
         counter.store(np.empty(1, np.int64), own, np.empty(n), 0)
         name_of = dict(zip(own.tolist(), counter.spell(), strict=True))
-        return [name_of[column] for column in columns.tolist()]
+        return [name_of[column] for column in self._hashes(columns)]
+
+    def _hashes(self, columns: NDArray[np.integer]) -> list[int]:
+        return (columns if self.hashes is None else self.hashes[columns]).tolist()
 
     def _index(self, team: Team) -> TermTable | None:
         """Make the tables that `transform` looks terms up in, when it first runs."""
@@ -132,7 +150,7 @@ class TextSpace:
             self._skip_hopeless_sizes(self.terms)
             self._term_table = self.terms.index(self.analyzer.kind, self.analyzer.seed, team)
         elif self.kept is not None and self._kept_bits is None:
-            bits = np.zeros(self.width // 8 + 1, np.uint8)
+            bits = np.zeros(self.analyzer.n_features // 8 + 1, np.uint8)
             np.bitwise_or.at(bits, self.kept >> 3, (1 << (self.kept & 7)).astype(np.uint8))
             self._kept_bits = bits
         return self._term_table
@@ -153,4 +171,7 @@ class TextSpace:
             weighting.renumber(*rows, numbers)
         elif self._kept_bits is not None:
             weighting.prune(*rows, self._kept_bits)
+            if self.hashes is not None and len(rows[0]):
+                columns = counts.columns[batch.start : rows[0][-1]]
+                columns[:] = self.hashes.searchsorted(columns)
         weighting.weigh(*rows, self._frequency, self.idf, self._norm, self.boundary)

@@ -1,12 +1,13 @@
 """A node's own copy of its rows, and the weights that are worth keeping."""
 
-from libc.math cimport fabs
+from libc.math cimport fabs, rint
 from libc.stdint cimport int32_t, int64_t
 
 import numpy as np
 
 from fastlogit.kernels.rows.matrix cimport Block, Matrix
 from fastlogit.kernels.rows.rows cimport fill, prefetch_row, row_columns
+from fastlogit.kernels.scalar cimport from_bits, to_bits
 from fastlogit.kernels.simd cimport real
 from fastlogit.kernels.vectors cimport line
 
@@ -59,8 +60,14 @@ def notable_weights(
     const double[:, :] weights, const double[::1] sizes, double least, double share
 ):
     """The rows, columns and values of the (d, k) weights that, times their row's size, are above
-    `least` or above that share of their column's largest such product."""
+    `least` or above that share of their column's largest such product.
+
+    Each is rounded to a power of two, and so errs by at most a quarter of a weight that is dropped.
+    That leaves so few distinct values that a file gives each under a byte.
+    """
     cdef Py_ssize_t j, k, n = 0, d = sizes.shape[0], width = weights.shape[1]
+    cdef unsigned long long exponent = 0x7ff0000000000000ULL
+    cdef double step
     cdef double[::1] bars = np.zeros(width)
     cdef int32_t[::1] rows = np.empty(d * width + 1, np.int32)
     cdef int32_t[::1] columns = np.empty(d * width + 1, np.int32)
@@ -75,4 +82,7 @@ def notable_weights(
             for k in range(width):
                 rows[n], columns[n], values[n] = <int32_t> j, <int32_t> k, <float> weights[j, k]
                 n += fabs(weights[j, k]) * sizes[j] > bars[k]
+        for j in range(n if least > 0 else 0):
+            step = 0.5 * from_bits(to_bits(bars[columns[j]] / sizes[rows[j]]) & exponent)
+            values[j] = <float> (rint(values[j] / step) * step) if step > 0 else values[j]
     return rows.base[:n].copy(), columns.base[:n].copy(), values.base[:n].copy()

@@ -70,7 +70,7 @@ class LabelTreeClassifier(PenaltyParameters, Certified):
         0.2,
         Rule(lambda v: is_number(v) and v >= 0, "a number from 0"),
         "A weight for a sparse X is dropped if it is small beside its model's largest, and moves "
-        "no training row's log-odds by more than this.",
+        "no training row's log-odds by more than this. The others are rounded, by less.",
     )
 
     _tree: LabelTree = fitted()
@@ -180,6 +180,9 @@ class LabelTreeClassifier(PenaltyParameters, Certified):
 
     def _uses(self, feature: int) -> bool:
         return len(self._tree.weights.entries(np.array([feature]))[0]) > 0
+
+    def _is_compact(self) -> bool:
+        return True
 
     def _weights_state(self) -> dict[str, Any]:
         return {"tree": self._tree.state()}

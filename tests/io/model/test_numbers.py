@@ -28,6 +28,7 @@ MODELS = {
     "sgd": (fl.SGDLogisticRegression(), X),
     "plain sgd": (fl.SGDLogisticRegression(learning_rate=0.1, l1_ratio=0.5, batch_size=2), X),
     "words": (fl.TextClassifier(), TEXTS),
+    "small": (fl.TextClassifier(max_size=7000, n_features=2**14), TEXTS),
     "characters": (fl.TextVectorizer(analyzer="char_wb", ngram_range=(2, 3)), TEXTS),
     "pattern": (fl.TextVectorizer(token_pattern=r"\S+", ngram_range=(1, 3)), TEXTS),
     "pruned hashes": (fl.TextVectorizer(n_features=512, min_df=2, use_idf=False), TEXTS),

@@ -1,0 +1,1 @@
+"""Models that fit a given size of file."""
