@@ -10,6 +10,7 @@ from .files.applying import predict_files as predict_files
 from .files.description import Files as Files
 from .files.inference import infer_files as infer_files
 from .files.training import fit_files as fit_files
+from .files.writing import write_predictions as write_predictions
 from .functions import log_loss as log_loss
 from .functions import log_sigmoid as log_sigmoid
 from .functions import logit as logit

@@ -19,7 +19,8 @@ from typing import Any
 
 import fastlogit
 from fastlogit.cli import options
-from fastlogit.cli.output import check_output, counted, say
+from fastlogit.cli.output import counted, say
+from fastlogit.io.streams import check_output
 
 KEYWORDS = ["kinds", "decimal", "multi_label", "C", "cv", "alpha", "l1_ratio", "class_weight"]
 KEYWORDS += ["tol", "degree", "ngram_range", "analyzer", "min_df", "max_features", "n_features"]

@@ -2,46 +2,46 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from fastlogit.base.parameters import COUNT, one_of
 from fastlogit.exceptions import warn
-from fastlogit.files.dataset import Batch, Dataset
 from fastlogit.files.description import (
-    Files,
     FilesOrPaths,
-    Selection,
     as_files,
     class_name,
     given,
     refuse,
     selection_for,
-    source_of,
 )
-from fastlogit.io.dialect import name_key
-from fastlogit.linear_model.base import threshold_of
-from fastlogit.problem.design import Design
+from fastlogit.files.feeding import dataset_for
+from fastlogit.files.scoring import Scorer
+from fastlogit.io.spelling import as_text, as_values
 from fastlogit.problem.footprint import require_scores
 from fastlogit.problem.label_lists import to_lists
-from fastlogit.problem.labels import decide
-from fastlogit.runtime.types import Floats
+from fastlogit.problem.label_matrix import LabelMatrix
 
 if TYPE_CHECKING:
-    from fastlogit.files.labels import Labels
     from fastlogit.stats.evaluation.report import Report
 
-MOST_SCORES = 1 << 23  # at once, so that many classes take no more memory than a batch's rows
+MOST_COLUMNS = 100  # of probabilities; nobody reads more,
+USUAL_TOP = 5  # and these are the ones that they look for
+MOST_MEASURED = 256  # classes whose every probability is kept: 2 kB a row
+MEASURED_TOP = 10  # the last of a report's usual ranks
 
 
 class Predictions(NamedTuple):
-    ids: list[str] | None
+    ids: list[Any] | None
     labels: list[Any]
-    proba: Floats
+    proba: Any
 
 
-def predict_files(model: Any, files: FilesOrPaths) -> Iterator[Predictions]:
+def predict_files(
+    model: Any, files: FilesOrPaths, top: int | str = "auto"
+) -> Iterator[Predictions]:
     """For each batch of rows in turn: its `ids` or None, its predicted `labels`, and `proba`.
 
     Parameters
@@ -49,19 +49,25 @@ def predict_files(model: Any, files: FilesOrPaths) -> Iterator[Predictions]:
     model : fitted classifier
         Its `threshold` and `n_jobs` apply.
     files : Files, path or list of paths
-        Every row is answered, even an empty one. A model of text also takes plain lines.
+        Every row is answered, even an empty one. A model of text also takes plain lines. If `id`
+        is a list, each row's ids are a tuple.
+    top : int, "all" or "auto", default="auto"
+        With "all", `proba` is what `predict_proba` gives. With a number, it is the pair that
+        `predict_top` gives. "auto" is "all" up to 100 labels, and 5 for more.
     """
-    files = as_files(files)
+    files, k = as_files(files), top_count(model, top)
     wanted = selection_for(model, files)
     classes = model.classes_.astype(object)  # so that the rows share them
     with dataset_for(model, files, wanted, every_row=True, lines=wanted.shape == "texts") as data:
-        for batch, proba in _probabilities(model, data, wanted, None):
-            chosen = decide(proba, model.kind_, threshold_of(model))
+        for batch, rows, chosen, proba in Scorer(model, k).over(data, wanted):
+            columns = [cells[rows.start : rows.stop] for cells in (batch.ids or {}).values()]
+            spelt = [list(map(as_text, as_values(cells))) for cells in columns]
+            ids = spelt[0] if isinstance(files.id, str) else list(zip(*spelt, strict=True)) or None
             labels = to_lists(chosen, classes) if chosen.ndim == 2 else classes[chosen].tolist()
-            yield Predictions(batch.ids, labels, proba)
+            yield Predictions(ids, labels, (model.classes_[proba[0]], proba[1]) if k else proba)
 
 
-def evaluate_files(model: Any, files: FilesOrPaths) -> Report:
+def evaluate_files(model: Any, files: FilesOrPaths, top: int | str = "auto") -> Report:
     """What `evaluate` gives for the rows of labelled files, with the classes spelt as strings.
 
     Parameters
@@ -69,110 +75,58 @@ def evaluate_files(model: Any, files: FilesOrPaths) -> Report:
     model : fitted classifier
         Its `threshold` and `n_jobs` apply.
     files : Files, path or list of paths
+    top : int, "all" or "auto", default="auto"
+        How many of each row's likeliest labels are measured. The log loss and the areas need them
+        all. "auto" is "all" up to 256 labels, and 10 for more.
     """
     from fastlogit.files.labels import Labels
     from fastlogit.stats.evaluation.measuring import evaluate
+    from fastlogit.stats.evaluation.outcomes import as_truth
+    from fastlogit.stats.evaluation.top import TopReport
 
-    files = as_files(files)
+    files, k = as_files(files), top_count(model, top, MOST_MEASURED, MEASURED_TOP)
     refuse(given(id=files.id), "applies only to predicting")
     wanted, classes = selection_for(model, files), list(map(class_name, model.classes_.tolist()))
+    k = k if k and len(classes) > max(k, 2) else None
     labels = Labels(classes, several=model.kind_ == "multilabel")
     with dataset_for(model, files, wanted) as data:
         parts, n_rows = [], 0
-        for batch, proba in _probabilities(model, data, wanted, labels):
-            parts.append((batch.codes, proba))
-            n_rows += batch.n_rows
-            require_scores(n_rows, len(classes))  # to join them
-    codes, proba = map(np.concatenate, zip(*parts, strict=True))
-    truth, known = labels.decode(codes), set(classes)
+        for batch, rows, *answers in Scorer(model, k).over(data, wanted, labels, overlap=True):
+            parts.append((batch.codes[rows.start : rows.stop], *answers))
+            n_rows += len(rows)
+            require_scores(n_rows, k or len(classes))  # to join them
+    codes, chosen, probas = zip(*parts, strict=True)
+    truth, known = labels.decode(np.concatenate(codes)), set(classes)
     if unknown := sorted(labels.counts.keys() - known):
         problem = f"The model has the classes {_some(classes)}, but the rows also have "
         problem += _some(unknown)
         if labels.several:
             warn(f"{problem}, which are not measured.")
-        elif len(classes) > 2 and 2 * sum(labels.counts[name] for name in classes) > len(proba):
+        elif len(classes) > 2 and 2 * sum(labels.counts[name] for name in classes) > n_rows:
             # Among many classes, a rare one may well have been absent from the training rows.
             warn(f"{problem}, which count as mistakes with a probability of 0.")
-            classes, proba = classes + unknown, np.pad(proba, [(0, 0), (0, len(unknown))])
+            classes += unknown
         else:
             raise ValueError(f"{problem}.")
     truth = list(map(known.intersection, truth)) if labels.several else truth
-    return evaluate(truth, proba, classes=classes, threshold=model.threshold_)
+    if not k:
+        proba = np.concatenate(probas)
+        proba = np.pad(proba, [(0, 0), (0, len(classes) - len(known))]) if unknown else proba
+        return evaluate(truth, proba, classes=classes, threshold=model.threshold_)
+    places, proba = map(np.concatenate, zip(*probas, strict=True))
+    predicted = LabelMatrix.stacked(chosen) if labels.several else np.concatenate(chosen)
+    names = np.array(classes)
+    return TopReport(
+        names, as_truth(truth, names), (places, proba), predicted, model.threshold_, None
+    )
 
 
-def dataset_for(model: Any, files: Files, wanted: Selection, **options: bool) -> Dataset:
-    expected = [*wanted.features, wanted.label]
-    return Dataset(files, expected, model.n_jobs, source_of(model).dialect, **options)
-
-
-def batches_for(
-    model: Any,
-    data: Dataset,
-    wanted: Selection,
-    labels: Labels | None,
-    arrange: Callable[[Iterator[Batch]], Iterator[Batch]] = iter,
-) -> Iterator[Batch]:
-    """The batches as a fitted model takes them, even if it was fitted in Python."""
-    if wanted.shape == "matrix" and data.format == "table" and wanted.first_index is None:
-        wanted = _by_position(model.n_features_in_, data, wanted.label)
-    # A model from Python may have had a file's column j as its column j - 1.
-    unsure = wanted.shape == "matrix" and wanted.first_index is None and model.uses_feature(0)
-    for batch in arrange(data.batches(wanted, labels)):
-        unsure = unsure and not (batch.X.indices == 0).any()
-        yield batch._replace(X=_numbers(batch.X, model)) if wanted.shape == "numbers" else batch
-    if unsure and data.n_rows:
-        warn(
-            "No row has the index 0, which is taken as the model's first feature. If indices "
-            "start at 1, the results are wrong: give `first_index` 1. If not, give it 0."
-        )
-
-
-def _probabilities(
-    model: Any, data: Dataset, wanted: Selection, labels: Labels | None
-) -> Iterator[tuple[Batch, Floats]]:
-    if wanted.numbering:
-        wanted.numbering.fixed = True
-    step = MOST_SCORES // len(model.classes_) + 1
-    for whole in batches_for(model, data, wanted, labels):
-        for first in range(0, whole.n_rows or 1, step):
-            batch = whole if whole.n_rows <= step else _part(whole, slice(first, first + step))
-            yield batch, model.predict_proba(batch.X)
-
-
-def _part(batch: Batch, rows: slice) -> Batch:
-    X = batch.X
-    if hasattr(X, "located"):
-        from fastlogit.tables.columns import as_table
-
-        table = as_table({name: cells[rows] for name, cells in batch.cells.items()})
-        X = table.located(X.columns[0].first_row + rows.start, X.columns[0].file)
-    elif isinstance(X, Design):
-        X = Design(X.values[rows].shape, X.values[rows], names=X.names)
-    else:
-        X = X[rows]
-    codes, ids = (None if each is None else each[rows] for each in (batch.codes, batch.ids))
-    return Batch(len(range(batch.n_rows)[rows]), X, codes, ids)
-
-
-def _by_position(width: int, data: Dataset, label: str) -> Selection:
-    """A model that was fitted to an array takes every column but the label and the id."""
-    others = {name_key(name) for name in (label, data.files.id) if name}
-    names = [name for name in data.table.names if name_key(name) not in others]
-    if len(names) != width:
-        raise ValueError(
-            f"The model has {width:,} features without names, but {data.source.name} has "
-            f"{len(names):,} columns apart from the label and the id."
-        )
-    warn("The model's features have no names, so the columns are taken in the file's order.")
-    return Selection("numbers", label, names, names)
-
-
-def _numbers(table: Any, model: Any) -> Design:
-    from fastlogit.tables.encodings import ColumnEncoding
-
-    terms = [ColumnEncoding(c.name, "number").encode(c, "error", "error")[0] for c in table.columns]
-    rows = np.ascontiguousarray(np.array([term.values for term in terms]).T)
-    return Design(rows.shape, rows, names=getattr(model, "feature_names_in_", None))
+def top_count(model: Any, top: Any, most: int = MOST_COLUMNS, usual: int = USUAL_TOP) -> int | None:
+    """How many of each row's likeliest labels are wanted; None for a probability of every one."""
+    (COUNT | one_of("all", "auto")).check("applying a model to files", "top", top)
+    if top == "auto":
+        return usual if len(model.classes_) > most else None
+    return None if top == "all" else int(top)
 
 
 def _some(names: list[str]) -> str:

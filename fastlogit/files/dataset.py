@@ -15,6 +15,7 @@ from fastlogit.exceptions import warn
 from fastlogit.files.description import Files, Selection, given, refuse
 from fastlogit.io.dialect import Dialect, name_key
 from fastlogit.io.inputs import Input, LateKeys, open_data, scattered_lines
+from fastlogit.io.records import Column, Skipped
 from fastlogit.io.streams import input_name, naming_file
 
 if TYPE_CHECKING:
@@ -37,8 +38,9 @@ class Batch(NamedTuple):
     n_rows: int
     X: Any  # in the Selection's shape
     codes: Any  # of the labels, if they are read
-    ids: list[str] | None = None
+    ids: dict[str, Column] | None = None
     cells: Any = None  # a table's features as they were read: Arrow's columns, by name
+    records: Any = None  # the rows' `Records`, for a table or if they are kept
 
 
 class Dataset(ExitStack):
@@ -46,7 +48,8 @@ class Dataset(ExitStack):
 
     `expected` are names that a table's header should hold, and `hint` is a model's dialect. With
     `every_row`, empty rows are kept, so that answers line up with them. With `lines`, text that is
-    not plainly a table, with the first of those names or without, is a text to a line.
+    not plainly a table, with the first of those names or without, is a text to a line. `keep` and
+    `skipped` are each Input's.
     """
 
     def __init__(
@@ -57,11 +60,14 @@ class Dataset(ExitStack):
         hint: Dialect | None = None,
         every_row: bool = False,
         lines: bool = False,
+        keep: bool = False,
+        skipped: Skipped | None = None,
     ) -> None:
         super().__init__()
         self.files, self.n_rows, self.scattered = files, 0, False
         self._expected, self._n_jobs, self._hint = expected, n_jobs, hint or Dialect()
-        self._every_row = every_row
+        self._every_row, self.keep, self.skipped = every_row, keep, skipped
+        self.arrow_texts = False  # whether a table's texts may stay in Arrow's column
         self._idle = set(given(**vars(files), **vars(files.dialect)))  # options yet to apply
         self._idle -= {"paths", "dialect", "format"}
         self._lines = lines and self._idle <= _OPTIONS["fasttext"]
@@ -147,6 +153,7 @@ class Dataset(ExitStack):
         with naming_file(input_name(self.files.paths[k])), ExitStack() as stack:
             opened = open_data(self.files.paths[k], self.files.dialect, self._hint)
             self.source: Input = stack.enter_context(opened)
+            self.source.keep, self.source.skipped = self.keep, self.skipped
             known = self.source.format or ("fasttext" if self._is_lines() else "csv")
             self.format = known if known in ("fasttext", "svmlight") else "table"
             self._idle -= _OPTIONS.get(known, _DELIMITED)
@@ -170,8 +177,9 @@ class Dataset(ExitStack):
         table = self.table
         features = {name: table.find(name, name in wanted.optional) for name in wanted.features}
         label = table.find(wanted.label) if labels else None
-        key = table.find(self.files.id) if self.files.id else None
-        names = list(dict.fromkeys(n for n in [*features.values(), label, key] if n is not None))
+        keys = {name: table.find(name) for name in self.files.ids}
+        others = [*keys.values(), *filter(None, [label])]
+        names = list(dict.fromkeys([*features.values(), *others]))
         self._first_names = self._first_names or set(map(name_key, [*table.names, *names]))
         late = [name for name in table.names if name_key(name) not in self._first_names]
         table.wants_every_column = bool(labels) and wanted.shape != "texts"
@@ -180,23 +188,24 @@ class Dataset(ExitStack):
                 raise LateKeys
             warn(f"{table.name} has columns that the first file lacks, which are not read: {late}.")
         row = 1
-        for rows in table.batches(names, {features[n] for n in wanted.numeric} - {label, key}):
+        for rows in table.batches(names, {features[n] for n in wanted.numeric} - {*others}):
             columns = dict(zip(names, rows.columns, strict=True))
             cells = {name: columns[own] for name, own in features.items()}
             X: Any = as_table(cells).located(row, table.name)
             first = X.columns[0]
             codes = labels.read(_spelt(columns[label]), first.place) if labels else None
-            ids = None if key is None else [cell or "" for cell in _spelt(columns[key])]
-            yield Batch(
-                len(rows), first.texts() if wanted.shape == "texts" else X, codes, ids, cells
-            )
+            ids = {name: table.records.exact(own, columns[own]) for name, own in keys.items()}
+            if wanted.shape == "texts":
+                (texts,) = cells.values()
+                plain = texts.type in ("string", "large_string") and not texts.null_count
+                X = texts if plain and self.arrow_texts else first.texts()
+            yield Batch(len(rows), X, codes, ids, cells, table.records)
             row += len(rows)
 
     def _fasttext(self, wanted: Selection, labels: Labels | None) -> Iterator[Batch]:
         from fastlogit.io.fasttext import glued_label, read_lines
 
-        for first, texts, tags in read_lines(self.source):
-            numbers: Sequence[int] = range(first, first + len(texts))
+        for numbers, texts, tags, records in read_lines(self.source):
             if not self._every_row and () in tags:
                 kept = [k for k, text in enumerate(texts) if tags[k] or text.strip()]
                 texts, tags = [texts[k] for k in kept], [tags[k] for k in kept]
@@ -208,21 +217,27 @@ class Dataset(ExitStack):
                     "follows it. Put a space after each label, or _ after a mark within one."
                 )
             codes = labels.read(tags, place) if labels else None
-            yield Batch(len(texts), texts, codes)
+            yield Batch(len(texts), texts, codes, records=records)
 
     def _svmlight(self, wanted: Selection, labels: Labels | None) -> Iterator[Batch]:
         from fastlogit.io.svmlight.functions import svmlight_chunks
+        from fastlogit.io.svmlight.records import check_finite, chunks_with_records
 
         row, stream, name = 1, self.source.stream, self.source.name
         numbering = wanted.numbering
         assert numbering is not None
         limit: dict[str, Any] = {"n_features": numbering.most_columns, "drop_unseen": True}
-        for X, y in svmlight_chunks(stream, name, n_jobs=self._n_jobs, **limit):
+        chunks: Iterator[tuple[Any, ...]] = (
+            chunks_with_records(self.source, numbering.most_columns, self._n_jobs)
+            if self._every_row
+            else (
+                (*own, None) for own in svmlight_chunks(stream, name, n_jobs=self._n_jobs, **limit)
+            )
+        )
+        for X, y, records in chunks:
             place, codes = self._placer("row", range(row, row + len(y))), None
-            if not (finite := np.isfinite(X.data)).all():  # a model would count within the batch
-                k = finite.argmin()
-                where = place(X.indptr.searchsorted(k, "right") - 1)
-                raise ValueError(f"Values must be finite, but there is {X.data[k]} in {where}.")
+            if records is None:
+                check_finite(X, place)
             if row == 1:
                 numbering.begin(X, name)
             if numbering.start == 1 and not X.indices.all():
@@ -231,7 +246,7 @@ class Dataset(ExitStack):
             if labels:
                 cells: list[Cell] = y.tolist() if isinstance(y, np.ndarray) else y
                 codes = labels.read(cells, place)
-            yield Batch(len(y), numbering.lined_up(X), codes)
+            yield Batch(len(y), numbering.lined_up(X), codes, records=records)
             row += len(y)
 
     def _placer(self, unit: str, numbers: Sequence[int]) -> Callable[[int], str]:

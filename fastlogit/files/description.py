@@ -20,9 +20,11 @@ class Files:
     ----------
     *paths : str or path
         Tables, folders of Parquet files, fastText lines or svmlight. "-" is standard input.
-    label, text, id : str, default=None
-        A table's column of outcomes ("label" if a model knows no other), its column of text for a
-        model of text alone, and a column that `predict_files` copies.
+    label, text : str, default=None
+        A table's column of outcomes ("label" if a model knows no other), and its column of text for
+        a model of text alone.
+    id : str or list of str, default=None
+        Columns that are copied beside the predictions.
     first_index : {0, 1}, default=None
         The svmlight index of the model's first feature; 0 if a model knows no other.
     **dialect
@@ -35,7 +37,7 @@ class Files:
         *paths: FilePath,
         label: str | None = None,
         text: str | None = None,
-        id: str | None = None,
+        id: str | Sequence[str] | None = None,
         first_index: int | None = None,
         **dialect: Any,
     ) -> None:
@@ -44,6 +46,11 @@ class Files:
             raise ValueError("Name one file or more. Standard input, -, can be read only once.")
         self.label, self.text, self.id, self.first_index = label, text, id, first_index
         self.dialect = Dialect(**dialect)
+
+    @property
+    def ids(self) -> list[str]:
+        """The columns that `id` names."""
+        return [self.id] if isinstance(self.id, str) else list(self.id or ())
 
 
 FilesOrPaths = Files | FilePath | Iterable[FilePath]

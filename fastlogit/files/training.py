@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 
 from fastlogit.exceptions import warn
-from fastlogit.files.applying import batches_for, dataset_for
 from fastlogit.files.dataset import Batch, Dataset
 from fastlogit.files.description import (
     Files,
@@ -29,6 +28,7 @@ from fastlogit.files.description import (
     selection_for,
     without_ignored,
 )
+from fastlogit.files.feeding import batches_for, dataset_for
 from fastlogit.files.labels import Labels, are_integers
 from fastlogit.files.mixing import Mixer
 from fastlogit.files.models import new_model

@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
 from fastlogit.io.inputs import LABEL_PREFIX, Input
+from fastlogit.io.records import LineRecords
 from fastlogit.io.streams import line_blocks
 from fastlogit.kernels.io import labelled
 
@@ -18,22 +19,25 @@ MANY_ENDINGS = 20  # more than this, mostly met once, are first words rather tha
 class Lines(NamedTuple):
     """A text and a tuple of labels for each line, blank ones included."""
 
-    first_line: int
+    numbers: Sequence[int]
     texts: list[str]
     labels: list[tuple[str, ...]]
+    records: LineRecords | None  # if the source is to keep them
 
 
 def read_lines(source: Input, block_size: int = 1 << 22) -> Iterator[Lines]:
     # Scraped text holds stray CRs, so they end lines only in a file without LF.
     line, at_cr = 1, b"\r" in source.head[:-1] and b"\n" not in source.head
     for block in line_blocks(source.stream, block_size, at_cr):
-        heads: list[str] = []
-        texts: list[str] = []
-        mixed: list[int] = []
+        records = LineRecords(bytes(block), line, at_cr) if source.keep else None
         try:
-            labelled.split_lines(block, at_cr, heads, texts, mixed)
+            heads, texts, mixed = _split(block, at_cr)
+            numbers: Sequence[int] = range(line, line + len(texts))
+            line += len(texts)
         except UnicodeDecodeError:
-            raise source.not_utf8(line + len(texts)) from None
+            records = _in_utf8(source, LineRecords(bytes(block), line, at_cr))
+            heads, texts, mixed = _split(memoryview(b"\n".join([*records.raw, b""])), at_cr)
+            numbers, line = records.lines, line + len(records.every_line)
         # The kernel knows only ASCII's blanks, so a no-break space leaves words among the labels.
         if wordy := {head for head in set(heads) if _LABEL.sub("", head)}:
             mixed += [row for row, head in enumerate(heads) if head in wordy]
@@ -41,8 +45,26 @@ def read_lines(source: Input, block_size: int = 1 << 22) -> Iterator[Lines]:
             whole = heads[row] + texts[row]
             heads[row], texts[row] = " ".join(_LABEL.findall(whole)), _LABEL.sub("", whole)
         names = {head: _labels(head) for head in set(heads)}
-        yield Lines(line, texts, list(map(names.__getitem__, heads)))
-        line += len(texts)
+        yield Lines(numbers, texts, list(map(names.__getitem__, heads)), records)
+
+
+def _split(block: memoryview, at_cr: bool) -> tuple[list[str], list[str], list[int]]:
+    found: tuple[list[str], list[str], list[int]] = [], [], []
+    labelled.split_lines(block, at_cr, *found)
+    return found
+
+
+def _in_utf8(source: Input, records: LineRecords) -> LineRecords:
+    """The same, less the lines that are not."""
+    bad = set()
+    for number, line in enumerate(records.every_line, records.first_line):
+        try:
+            line.decode()
+        except UnicodeDecodeError:
+            source.reject(source.not_utf8(number))
+            bad.add(number)
+    records.is_row = lambda number, _: number not in bad
+    return records
 
 
 def _labels(head: str) -> tuple[str, ...]:

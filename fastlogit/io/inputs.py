@@ -12,6 +12,7 @@ from itertools import chain
 from typing import Any
 
 from fastlogit.io.dialect import Dialect
+from fastlogit.io.records import Skipped
 from fastlogit.io.streams import COMPRESSED_SUFFIXES, FilePath, input_name, open_input
 
 TABLE_FORMATS = ("csv", "tsv", "jsonl", "parquet", "xlsx")
@@ -49,6 +50,14 @@ class Input:
     head: bytes
     plain_path: str | None  # of a folder, or a regular file that holds the very bytes of `stream`
     encoding: str | None = None
+    keep: bool = False  # whether whole records are wanted, beside the columns that are read
+    skipped: Skipped | None = None  # if bad records are to be passed over
+
+    def reject(self, fault: ValueError) -> None:
+        """Of a bad record. If this returns, the reader goes on without it."""
+        if self.skipped is None:
+            raise fault from None
+        self.skipped.add(fault)
 
     def not_utf8(self, line: int) -> ValueError:
         return ValueError(
@@ -107,16 +116,18 @@ def scattered_lines(path: str) -> Iterator[io.BufferedReader]:
         yield io.BufferedReader(_Joined(filter(None, map(block, order))))
 
 
+def format_by_name(name: str) -> str | None:
+    stem, suffix = os.path.splitext(name.lower())
+    return _SUFFIXES.get(os.path.splitext(stem)[1] if suffix in COMPRESSED_SUFFIXES else suffix)
+
+
 def _format_of(name: str, head: bytes) -> str | None:
     if head.startswith(b"PAR1"):
         return "parquet"
     if head.startswith(_WORKBOOK_MARKS):
         return "xlsx"
-    stem, suffix = os.path.splitext(name.lower())
-    if suffix in COMPRESSED_SUFFIXES:
-        suffix = os.path.splitext(stem)[1]
-    if suffix in _SUFFIXES:
-        return _SUFFIXES[suffix]
+    if named := format_by_name(name):
+        return named
     if re.match(rb'\s*(\[\s*)?\{\s*"', head):
         return "jsonl"
     if re.search(rb"(?<!\S)" + LABEL_PREFIX.encode(), head):

@@ -7,7 +7,7 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, BinaryIO, cast
 
@@ -122,7 +122,23 @@ def open_output(path: FilePath, *, compress: bool = True) -> Iterator[BinaryIO]:
             yield file
 
 
-def check_writable(name: str) -> None:
+def check_output(path: str | None, inputs: Iterable[str]) -> None:
+    """Refuse, before any work is done, an output that is an input or cannot be written."""
+    if path is None or path == "-":
+        return
+    if os.path.isdir(path):
+        raise ValueError(f"The output {path} is a folder. Name a file.")
+    if not os.path.isdir(os.path.dirname(path) or "."):
+        raise ValueError(f"The folder of the output {path} does not exist.")
+    for name in inputs:
+        with suppress(OSError):  # a missing input is reported when it is opened
+            read = os.fstat(sys.stdin.fileno()) if name == "-" else os.stat(name)
+            if os.path.isfile(path) and os.path.samestat(read, os.stat(path)):
+                raise ValueError(f"The output {path} is also an input, so it is not replaced.")
+    _check_writable(path)
+
+
+def _check_writable(name: str) -> None:
     """Raise what `open_output` would on opening a file, and leave everything as it is."""
     with naming_file(name):
         if (descriptor := _descriptor(name)) is not None:

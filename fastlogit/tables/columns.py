@@ -47,6 +47,7 @@ class Column:
 
     first_row, file = 0, ""  # of a chunk among others, for messages
     origin: Callable[[int], tuple[int, str]] | None = None  # both, for each of some mixed rows
+    unit = "row"  # what they count
 
     def __init__(
         self, name: str, storage: str, source: Any, dictionary: Any = None, ordered: bool = False
@@ -78,7 +79,7 @@ class Column:
 
     def place(self, row: int) -> str:
         number, file = self.origin(row) if self.origin else (self.first_row + row, self.file)
-        return f"row {number}" + (f" of {file}" if file else "")
+        return f"{self.unit} {number}" + (f" of {file}" if file else "")
 
     def quote(self, row: int) -> str:
         """A cell and its place, for a message."""

@@ -50,7 +50,7 @@ class Reader:
         self._limit = n_features or min(memory_limit() // BYTES_PER_COLUMN, MAX_COLUMNS)
         self._clip = drop_unseen and n_features is not None
         self._lists = multilabel is None or bool(multilabel)
-        self._lines = 0
+        self.n_lines = 0
         self._clear()
 
     def _clear(self) -> None:
@@ -60,7 +60,7 @@ class Reader:
 
     def add(self, block: memoryview, team: Team, bytes_in_all: int = 0) -> None:
         """If known, `bytes_in_all` lets the arrays be made once, at about their final size."""
-        if not self._lines and (sizes := SVMLIGHT_SIZES.match(block)):
+        if not self.n_lines and (sizes := SVMLIGHT_SIZES.match(block)):
             block = block[sizes.end() :]
         if not _LINE_END.match(block[-1:]):
             block = memoryview(b"".join([block, b"\n"]))
@@ -91,7 +91,7 @@ class Reader:
             self._labels.append(labels[:n_labels])
             self._lengths.append(lengths[:rows])
             self._entries += entries
-            self._lines += counts[part][0]
+            self.n_lines += counts[part][0]
             self._width, self._ordered = max(self._width, width), self._ordered and ordered
 
     def take(self) -> tuple[Any, Any]:
@@ -121,7 +121,7 @@ class Reader:
             self._indices, self._values = indices, values
 
     def _complain(self, fault: str, text: memoryview, position: int) -> NoReturn:
-        line = self._lines + len(_LINE_END.findall(text[:position])) + 1
+        line = self.n_lines + len(_LINE_END.findall(text[:position])) + 1
         token = _TOKEN.findall(text[position : position + 60])[0]
         if line == 1 and token.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise ValueError(f"{self._name} is UTF-16 text. Save it as UTF-8.")

@@ -5,11 +5,13 @@ never closes, so any other block goes to Python's csv module.
 """
 
 import csv
+import io
 import itertools
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,10 +20,21 @@ import pyarrow.csv
 from fastlogit.exceptions import warn
 from fastlogit.io.dialect import Dialect, name_key
 from fastlogit.io.inputs import Input
+from fastlogit.io.records import Style
+from fastlogit.io.tables.csv_records import CsvRecords, Span, regular_spans
 from fastlogit.io.tables.delimited import find_layout, row_reader
-from fastlogit.io.tables.reader import TableReader, arrow_file, as_numbers, strings, text_blocks
+from fastlogit.io.tables.reader import (
+    Original,
+    TableReader,
+    arrow_file,
+    as_numbers,
+    count_lines,
+    strings,
+    text_blocks,
+)
 
 SAMPLE_BYTES = 1 << 20
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")  # what stands for such a byte
 
 
 class DelimitedReader(TableReader):
@@ -29,9 +42,10 @@ class DelimitedReader(TableReader):
         self, source: Input, given: Dialect, hint: Dialect, expected: Collection[str], keep: bool
     ) -> None:
         self._source, self._keep_empty, self._may_unquote = source, keep, given.quote is None
-        name, blocks = source.name, text_blocks(source)
+        self._originals: list[Original] = []
+        name, blocks = source.name, text_blocks(source, self._originals if source.keep else None)
         first = next(blocks, b"")
-        head = source.decode(first[: first.find(b"\n", SAMPLE_BYTES) + 1 or None], 0)
+        head = self._text(first[: first.find(b"\n", SAMPLE_BYTES) + 1 or None], 0)
         layout = find_layout(head, given, hint, expected)
         given = layout.given
         if layout.unsure:
@@ -58,6 +72,12 @@ class DelimitedReader(TableReader):
         ):
             warn(f"The rows of {name} have a cell more than its header, read as the row's name.")
             self._header = ["", *self._header]
+        own = (
+            not given.columns
+            and self._header is layout.header
+            and "\n" not in "".join(self._header)
+        )
+        self._titles = first.split(b"\n", self._lines)[self._lines - 1] if own else None
         self._header = [cell.strip() for cell in self._header]
         # A sheet's margins are columns with neither a title nor cells, unless a model takes them.
         names = [own or (f"column {k + 1}" if k else "index") for k, own in enumerate(self._header)]
@@ -71,27 +91,38 @@ class DelimitedReader(TableReader):
         self._blocks = itertools.chain([first.split(b"\n", self._lines)[-1]], blocks)
         self._delimiter, self._quote = layout.delimiter, layout.quote
         patterns = _patterns(self._delimiter, self._quote or '"')
-        self._regular_rows, self._any_rows, self._padded_cell = patterns
+        self._regular_row, self._regular_rows, self._any_rows, self._padded_cell = patterns
         super().__init__(name, names, replace(given, delimiter=layout.delimiter, quote=self._quote))
 
     def batches(self, names: Sequence[str], numeric: Collection[str] = ()) -> Iterator[pa.Table]:
         numeric, place = set(numeric), dict(zip(self.names, self._places, strict=True))
         margins = sorted(set(range(len(self._header))) - set(self._places))
+        style = Style("csv", self._delimiter, self._quote, tuple(self._header))
+        unwanted = [] if self._keep_empty else [[""] * len(self._header)]
+        # Files that were joined repeat their header, but a header of numbers may be data too.
+        if len(self._header) > 1 and any(map(str.isalpha, "".join(self._header))):
+            unwanted.append(self._header)
         for block, regular in self._whole_rows():
-            table = self._parse(block, regular)
-            self._lines += block.count(b"\n")
-            if not self._keep_empty:
-                table = _without(table, [""] * len(self._header))
-            # Files that were joined repeat their header, but a header of numbers may be data too.
-            if len(self._header) > 1 and any(map(str.isalpha, "".join(self._header))):
-                table = _without(table, self._header)
-            if margins and _without(table.select(margins), [""] * len(margins)).num_rows:
+            (table, spans), before, filters = self._parse(block, regular), self._lines, []
+            self._lines += count_lines(block)
+            for row in unwanted:
+                if (others := _unlike(table, row)) is not None:
+                    table = table.filter(others)
+                    filters.append(others)
+            filled = _unlike(table.select(margins), [""] * len(margins)) if margins else None
+            if margins and table.num_rows and (filled is None or pc.any(filled).as_py()):
                 warn(f"{self.name} has late cells in a column without a title, which is not read.")
             # Beside decimal commas, 1.234 may be a thousand and more.
             if numeric and self._delimiter != "," and re.search(rb",(?<=\d,)\d", block):
                 numeric = set()
             if table.num_rows:
                 cells = table.combine_chunks().to_batches()[0].columns
+                self._originals[:] = [each for each in self._originals if each[1] > before]
+                every = {name: cells[k] for name, k in place.items()}
+                self.records = CsvRecords(
+                    every, style, block, before, spans, filters, self._originals.copy()
+                )
+                self.records.header = self._titles
                 chosen = {name: cells[place[name]] for name in names}
                 chosen |= {name: as_numbers(chosen[name]) for name in numeric & chosen.keys()}
                 numeric = {n for n in numeric & chosen.keys() if chosen[n].type == pa.float64()}
@@ -112,7 +143,8 @@ class DelimitedReader(TableReader):
         if held:
             yield held, False
 
-    def _parse(self, block: bytes, regular: bool) -> pa.Table:
+    def _parse(self, block: bytes, regular: bool) -> tuple[pa.Table, Callable[[], Iterable[Span]]]:
+        """The rows, and a function that says which lines each is on."""
         width, quote = len(self._header), self._quote
         if not regular and self._delimiter == "\t" and self._may_unquote:
             # Most TSV has no quoting, and then each line is a whole row.
@@ -122,7 +154,7 @@ class DelimitedReader(TableReader):
         numbered = list(map(str, range(width)))
         if regular:
             with suppress(pa.ArrowInvalid):
-                return pyarrow.csv.read_csv(
+                table = pyarrow.csv.read_csv(
                     arrow_file(block),
                     pyarrow.csv.ReadOptions(
                         use_threads=False, block_size=len(block) + 1, column_names=numbered
@@ -139,35 +171,55 @@ class DelimitedReader(TableReader):
                         strings_can_be_null=True,
                     ),
                 )
+                row = self._regular_row if quote and quote.encode() in block else None
+                return table, partial(regular_spans, block, row, width == 1)
         if quote:  # the csv module allows no space after a closing quote
             block = self._padded_cell.sub(rb"\1", block)
-        text = self._source.decode(block, self._lines)
-        try:
-            rows = list(self._rows(text, quote, None))
-        except ValueError as error:
-            try:  # R and MySQL put a backslash before a quote, in place of doubling it
-                rows = list(self._rows(text, quote, "\\"))
-            except ValueError:
-                raise error from None
-        return pa.table([strings([row[k] or None for row in rows]) for k in range(width)], numbered)
+        text = self._text(block, self._lines)
+        found, faults = self._rows(text, quote, None)
+        if faults:  # R and MySQL put a backslash before a quote, in place of doubling it
+            other = self._rows(text, quote, "\\")
+            found, faults = other if len(other[1]) < len(faults) else (found, faults)
+        for fault in faults:
+            self._source.reject(fault)
+        columns = [strings([row[k] or None for row, _ in found]) for k in range(width)]
+        return pa.table(columns, numbered), partial(iter, [span for _, span in found])
 
-    def _rows(self, text: str, quote: str, escape: str | None) -> Iterator[list[str]]:
-        reader = row_reader(text, self._delimiter, quote, escapechar=escape, strict=True)
-        line, width, least = self._lines + 1, len(self._header), self._places[-1] + 1
-        try:
-            for cells in reader:
-                if "".join(cells if len(cells) < least else cells[width:]).strip():
-                    raise ValueError(
-                        f"Line {line} of {self.name} should have {least} cells "
-                        f"separated by {self._delimiter!r}, but has {len(cells)}."
-                    )
-                if len(cells) > 1 or width == 1 or "".join(cells).strip():
-                    yield cells + [""] * (width - len(cells))
-                line = self._lines + reader.line_num + 1
-        except csv.Error:
-            raise ValueError(
-                f"Line {line} of {self.name} opens a quote that is not closed at the cell's end."
-            ) from None
+    def _text(self, block: bytes, lines_before: int) -> str:
+        if self._source.skipped:  # `_rows` then finds the rows that are not UTF-8
+            return block.decode(errors="surrogateescape")
+        return self._source.decode(block, lines_before)
+
+    def _rows(
+        self, text: str, quote: str, escape: str | None
+    ) -> tuple[list[tuple[list[str], Span]], list[ValueError]]:
+        """The good rows, and the faults of the others; only the first, unless they are skipped."""
+        stream, width, least = io.StringIO(text), len(self._header), self._places[-1] + 1
+        reader = row_reader(stream, self._delimiter, quote, escapechar=escape, strict=True)
+        found: list[tuple[list[str], Span]] = []
+        faults: list[ValueError] = []
+        start, garbled = 0, self._source.skipped and _NOT_UTF8.search(text)
+        while (position := stream.tell()) < len(text) and (self._source.skipped or not faults):
+            line, read = self._lines + start + 1, reader.line_num
+            try:
+                cells = next(reader)
+            except csv.Error:
+                fault = "opens a quote that is not closed at the cell's end"
+                faults.append(ValueError(f"Line {line} of {self.name} {fault}."))
+                stream.seek(position)  # the lines that it took in may be rows
+                stream.readline()
+                start += 1
+                continue
+            span = Span(start, start + reader.line_num - read, len(cells) - width)
+            if "".join(cells if len(cells) < least else cells[width:]).strip():
+                fault = f"{least} cells separated by {self._delimiter!r}, but has {len(cells)}"
+                faults.append(ValueError(f"Line {line} of {self.name} should have {fault}."))
+            elif garbled and any(map(_NOT_UTF8.search, cells)):
+                faults.append(self._source.not_utf8(line))
+            elif len(cells) > 1 or width == 1 or "".join(cells).strip():
+                found.append((cells + [""] * -span.surplus, span if cells else Span(*span[:2])))
+            start = span.stop
+        return found, faults
 
 
 def _has_cells(rows: Sequence[list[str]], column: int) -> bool:
@@ -175,7 +227,7 @@ def _has_cells(rows: Sequence[list[str]], column: int) -> bool:
 
 
 def _patterns(delimiter: str, quote: str) -> list[re.Pattern[bytes]]:
-    """For rows that Arrow can read, for any whole rows, and for a quoted cell with its padding."""
+    """For one row and for all that Arrow can read, for any whole rows, and for a padded cell."""
     quote, edge = re.escape(quote), re.escape(delimiter) + r"\n"
     start = rf"(?:(?<![^{edge}])|(?<= )(?<![^{edge}] ))"
     opened = f"{quote}(?:[^{quote}]++|{quote}{quote})*+"
@@ -185,17 +237,18 @@ def _patterns(delimiter: str, quote: str) -> list[re.Pattern[bytes]]:
     regular = f"(?<![^{edge}]){short}{closed}|(?!{start}){quote}"
     # A quote is a mere character unless it opens a cell that closes properly, or has not yet.
     loose = rf"{start}{closed}|(?!{start}{opened}\Z){quote}"
-    rows = [rf"(?:(?:[^{quote}\n]++|{cell})*+\n)*+" for cell in (regular, loose)]
+    row, any_row = (rf"(?:[^{quote}\n]++|{cell})*+\n" for cell in (regular, loose))
+    rows = [row, f"(?:{row})*+", f"(?:{any_row})*+"]
     padded = f"({start}{closed})" + (" *" if delimiter != " " else "")
     return [re.compile(pattern.encode()) for pattern in (*rows, padded)]
 
 
-def _without(table: pa.Table, row: list[str]) -> pa.Table:
-    """Less the rows that have these cells. The first column or two rule out nearly all."""
+def _unlike(table: pa.Table, row: list[str]) -> pa.ChunkedArray | None:
+    """Which rows lack these cells; None if all do, as a column or two usually show."""
     same = None
     for k, cell in enumerate(row):
         found = pc.is_in(pc.utf8_trim_whitespace(table[k]), strings([cell, cell or None]))
         same = found if same is None else pc.and_(same, found)
         if not pc.any(same).as_py():
-            return table
-    return table.filter(pc.invert(same))
+            return None
+    return pc.invert(same)

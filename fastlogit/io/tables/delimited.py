@@ -139,7 +139,8 @@ def _best(
     return max(layouts, key=lambda layout: layout.merit)
 
 
-def row_reader(text: str, delimiter: str, quote: str, **style: Any) -> Any:
+def row_reader(text: str | io.StringIO, delimiter: str, quote: str, **style: Any) -> Any:
     csv.field_size_limit(2**31 - 1)
     style |= {"quotechar": quote} if quote else {"quoting": csv.QUOTE_NONE}
-    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, **style)
+    lines = io.StringIO(text) if isinstance(text, str) else text
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, **style)

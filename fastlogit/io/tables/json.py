@@ -16,10 +16,12 @@ import pyarrow.json
 from fastlogit.exceptions import warn
 from fastlogit.io.dialect import Dialect, name_key
 from fastlogit.io.inputs import Input, LateKeys
+from fastlogit.io.tables.json_records import JsonRecords, values_at
 from fastlogit.io.tables.reader import (
     TableReader,
     arrow_file,
     as_numbers,
+    count_lines,
     leaves,
     strings,
     text_blocks,
@@ -27,6 +29,7 @@ from fastlogit.io.tables.reader import (
 
 SAMPLE_BYTES = 1 << 16
 _TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+_DECODER = json.JSONDecoder()
 _BLANKS, _SURROGATE = re.compile(r"\s*"), re.compile("[\ud800-\udfff]")
 
 
@@ -52,8 +55,10 @@ class JsonReader(TableReader):
                 "In pandas, save it with orient='records'."
             )
         self._source, self._threads, self._blocks = source, threads, text_blocks(source)
-        self._whole = bool(re.match(rb"\s*(\[|\{[ \t]*[\r\n])", source.head))
+        self._whole = bool(re.match(rb"\s*(\[\s*[]{]|\{[ \t]*[\r\n])", source.head))
         self._first = b"".join(self._blocks) if self._whole else next(self._blocks, b"")
+        if source.skipped and not self._whole:
+            self._first = self._without_bad(self._first, 0)[0]
         # A few records serve for the whole block, if Arrow finds no other key or type in it.
         end = None if self._whole else self._first.find(b"\n", SAMPLE_BYTES) + 1 or None
         self._records = list(self._decode(self._first[:end], 0))
@@ -61,7 +66,8 @@ class JsonReader(TableReader):
         if end and self._by_arrow(self._first, list(self._fields), "error") is None:
             self._fields = _fields([*self._decode(self._first, 0), *examples])
         if not self._fields:
-            raise ValueError(f"{source.name} is empty.")
+            bad = source.skipped and source.skipped.count
+            raise ValueError(f"{source.name} {'has no good record' if bad else 'is empty'}.")
         super().__init__(source.name, list(self._fields), given)
 
     def find(self, wanted: str, optional: bool = False) -> str:
@@ -81,8 +87,11 @@ class JsonReader(TableReader):
             every = watch or awaited
             parsed, others = (self._fields, "error") if every else (keys.values(), "ignore")
             columns = None if self._whole else self._by_arrow(block, list(parsed), others)
+            typed = columns or {}
             if columns is None:
-                records = self._records if self._whole else list(self._decode(block, lines))
+                records = self._records
+                if not self._whole:
+                    block, records = self._without_bad(block, lines)
                 fields = _fields(records) if every else {}
                 for key in fields:
                     if name := awaited.pop(name_key(key), None):
@@ -98,6 +107,10 @@ class JsonReader(TableReader):
                 n_rows = len(next(iter(columns.values())))
             empty = pa.nulls(n_rows, pa.string())
             cells = {name: columns[keys[name]] if name in keys else empty for name in names}
+            paths = {name: self._fields[key][0] for name, key in keys.items()}
+            typed = {name: typed[key] for name, key in keys.items() if key in typed}
+            outer = list(dict.fromkeys(path[0] for path, _ in self._fields.values()))
+            self.records = JsonRecords(block, lines, n_rows, outer, paths, typed)
             yield pa.table({name: _plain(cells[name], name in numeric) for name in names})
         if awaited:
             warn(f"No row of {self.name} has {list(awaited.values())}, so those cells are empty.")
@@ -109,8 +122,8 @@ class JsonReader(TableReader):
             if not lines or self._by_arrow(block, list(self._fields), "error") is None:
                 records = self._records if self._whole else list(self._decode(block, lines))
                 for name, (path, _) in _fields(records).items():
-                    if name not in found or _values([found[name]], path) == [None]:
-                        cells = enumerate(_values(records, path))
+                    if name not in found or values_at([found[name]], path) == [None]:
+                        cells = enumerate(values_at(records, path))
                         found[name] = records[next((k for k, v in cells if v is not None), 0)]
                 self._fields = _fields([*found.values(), *records])
         return list(found.values())
@@ -126,7 +139,7 @@ class JsonReader(TableReader):
         block, lines = self._first, 0
         while block:
             yield block, lines
-            lines += block.count(b"\n")
+            lines += count_lines(block)
             block, self._first, self._records = next(self._blocks, b""), b"", []
 
     def _by_arrow(self, block: bytes, names: Sequence[str], others: str) -> dict[str, Any] | None:
@@ -139,8 +152,24 @@ class JsonReader(TableReader):
             return {name: column.combine_chunks() for name, column in leaves(table).items()}
         return None
 
+    def _without_bad(self, block: bytes, lines: int) -> tuple[bytes, list[dict[str, Any]]]:
+        """The block, with a blank line for each that is rejected, and its records."""
+        try:
+            return block, list(self._decode(block, lines))
+        except ValueError:
+            if not self._source.skipped:
+                raise
+        each, records = block.split(b"\n"), []
+        for k, line in enumerate(each):
+            try:
+                records += list(self._decode(line, lines + k))
+            except ValueError as error:
+                self._source.reject(error)
+                each[k] = b""
+        return b"\n".join(each), records
+
     def _decode(self, block: bytes, lines: int) -> Iterator[dict[str, Any]]:
-        text, decode, end = self._source.decode(block, lines), json.JSONDecoder().raw_decode, 0
+        text, decode, end = self._source.decode(block, lines), _DECODER.raw_decode, 0
         while (start := next(_BLANKS.finditer(text, end)).end()) < len(text):
             try:
                 value, end = decode(text, start)
@@ -149,6 +178,8 @@ class JsonReader(TableReader):
             except json.JSONDecodeError as error:
                 start = error.pos if self._whole else start
                 fault = f"is not valid JSON, at {text[error.pos : error.pos + 20]!r}"
+            except (ValueError, RecursionError):
+                fault = "has a number too long, or nesting too deep, to read"
             if fault:
                 line = lines + text.count("\n", 0, start) + 1
                 raise ValueError(f"Line {line} of {self._source.name} {fault}.")
@@ -188,15 +219,8 @@ def _struct(fields: list[tuple[tuple[str, ...], pa.DataType]]) -> pa.StructType:
     return pa.struct({key: _struct(f) if f[0][0] else f[0][1] for key, f in inner.items()})
 
 
-def _values(records: list[dict[str, Any]], path: tuple[str, ...]) -> list[Any]:
-    values: list[Any] = records
-    for key in path:
-        values = [value.get(key) if type(value) is dict else None for value in values]
-    return values
-
-
 def _column(records: list[dict[str, Any]], path: tuple[str, ...]) -> pa.Array:
-    values = _values(records, path)
+    values = values_at(records, path)
     if pa.types.is_list(kind := _type(values)):
         with suppress(pa.ArrowException, OverflowError, UnicodeError):
             return pa.array(values, kind)

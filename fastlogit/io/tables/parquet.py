@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from fastlogit.io.dialect import Dialect
 from fastlogit.io.inputs import Input
+from fastlogit.io.records import Records
 from fastlogit.io.streams import naming_file
 from fastlogit.io.tables.reader import TableReader, as_numbers, leaves, strings
 
@@ -28,6 +29,7 @@ class ParquetReader(TableReader):
             path = os.path.join(stack.enter_context(tempfile.TemporaryDirectory()), "rows")
             with naming_file(path), open(path, "wb") as copy:
                 shutil.copyfileobj(source.stream, copy)
+        self._keep = source.keep
         self._root = root = Path(path)
         # Writers keep their own records in files and folders that start with _ or a dot.
         found = sorted(p.relative_to(root) for p in root.rglob("*") if p.is_file())
@@ -48,10 +50,16 @@ class ParquetReader(TableReader):
                 # A value that is stored as a code of a few bits takes some 16 bytes once read.
                 size = sum(g.total_byte_size + 16 * g.num_rows * g.num_columns for g in groups)
                 step = max(n_rows * BATCH_BYTES // (size + 1), 1)
-                for batch in file.iter_batches(step, columns=names, use_threads=self._threads):
-                    columns = leaves(pa.Table.from_batches([batch]))
+                read = None if self._keep else names
+                for batch in file.iter_batches(step, columns=read, use_threads=self._threads):
+                    table = pa.Table.from_batches([batch])
+                    self.records = Records(
+                        dict(zip(table.column_names, table.columns, strict=True))
+                    )
+                    columns = leaves(table)
                     for key, value in _partition(part).items():
                         cells = strings([value] * batch.num_rows)
+                        self.records.columns.setdefault(key, cells)
                         columns.setdefault(key, as_numbers(cells) if key in numeric else cells)
                     if lacking := [name for name in names if name not in columns]:
                         raise ValueError(f"{Path(self.name, part)} has no column {lacking[0]!r}.")

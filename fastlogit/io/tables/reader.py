@@ -1,5 +1,6 @@
 """What the readers of tables share. Each gives its rows as Arrow tables, a batch at a time."""
 
+import re
 from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -11,15 +12,19 @@ from numpy.typing import NDArray
 
 from fastlogit.io.dialect import Dialect, name_key
 from fastlogit.io.inputs import Input
+from fastlogit.io.records import Records
 from fastlogit.io.streams import line_blocks
 
 BLOCK_BYTES = 1 << 23
+LINE_BREAK = re.compile(rb"\r{0,3}\n|\r")  # what `text_blocks` turns into one LF
+Original = tuple[int, int, bytes]  # a block that had a CR, after its first line and the next's
 
 
 class TableReader:
     """`names` are the file's columns, and `dialect` is how it was found to be written."""
 
     wants_every_column = False  # whether the caller would have read one that `names` lacks
+    records: Records  # of the latest batch
 
     def __init__(self, name: str, names: list[str], dialect: Dialect) -> None:
         self.name, self.names, self.dialect = name, names, dialect
@@ -53,15 +58,25 @@ class TableReader:
         raise NotImplementedError
 
 
-def text_blocks(source: Input) -> Iterator[bytes]:
+def text_blocks(source: Input, originals: list[Original] | None = None) -> Iterator[bytes]:
     """Whole lines, each ending in LF, so that they can be counted and cut by one rule."""
+    lines = 0
     for view in line_blocks(source.stream, BLOCK_BYTES):
-        block = bytes(view)
+        original = block = bytes(view)
         if b"\r" in block:  # Python's csv module on Windows is prone to write CR CR LF
             block = block.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         if BOM_UTF8[:1] in block:  # files that were joined end to end keep their marks
             block = block.removeprefix(BOM_UTF8).replace(b"\n" + BOM_UTF8, b"\n")
-        yield block if block.endswith(b"\n") else block + b"\n"
+        block = block if block.endswith(b"\n") else block + b"\n"
+        if originals is not None:
+            first, lines = lines, lines + count_lines(block)
+            originals += [(first, lines, original)] * (b"\r" in original)
+        yield block
+
+
+def count_lines(block: bytes) -> int:
+    """In a quarter of the time of `bytes.count`, and without the GIL."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
 
 
 def arrow_file(block: bytes) -> pa.BufferReader:
@@ -78,6 +93,12 @@ def strings(cells: Sequence[str | None]) -> pa.Array:
     offsets = np.array([0, *map(len, encoded)]).cumsum().astype(np.int32)
     buffers = map(pa.py_buffer, (valid, offsets, b"".join(encoded)))
     return pa.Array.from_buffers(pa.string(), len(cells), list(buffers))
+
+
+def integers(values: Sequence[int]) -> pa.Array:
+    """Likewise."""
+    buffer = pa.py_buffer(np.array(values, np.int64))
+    return pa.Array.from_buffers(pa.int64(), len(values), [None, buffer])
 
 
 def as_numbers(cells: pa.Array) -> pa.Array:

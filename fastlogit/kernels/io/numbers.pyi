@@ -1,0 +1,3 @@
+from fastlogit.runtime.types import Floats
+
+def printed(probabilities: Floats, blank: bytes) -> list[bytes]: ...
