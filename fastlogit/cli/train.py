@@ -108,7 +108,8 @@ def _report(model: Any, seconds: float, args: argparse.Namespace) -> Iterator[st
     if args.online or args.resume is not None:
         yield f"{outcome}; the progressive log loss is {model.progressive_loss_:.4f}."
     else:
-        choice = f"C={model.C_:.4g} (cross-validated)" if args.cv else f"C={model.C:g}"
+        inner = getattr(model, "model_", model)  # a classifier of text may leave C to it
+        choice = f"C={model.C_:.4g} (cross-validated)" if args.cv else f"C={inner.C:g}"
         yield f"{outcome} with {choice}; the gap to the optimum is at most {model.gap_:.1e}."
     if args.output != "-":
         yield f"Saved {args.output}."
