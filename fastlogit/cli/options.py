@@ -105,11 +105,18 @@ def count(text: str, least: int = 1) -> int:
     return int(_bounded(wanted, lambda value: value >= least and value.is_integer())(text))
 
 
-def byte_size(text: str) -> int:
+def byte_size(text: str, thousand: int = 1024) -> int:
     found = re.fullmatch(r"(\d+\.?\d*) *([KMGT]?)I?B?", text.upper())
     if not found:
         raise argparse.ArgumentTypeError(f"must be a size such as 500M or 2G, not {text!r}")
-    return int(float(found[1]) * 1024 ** " KMGT".index(found[2] or " "))
+    return round(float(found[1]) * thousand ** " KMGT".index(found[2] or " "))
+
+
+def file_size(text: str) -> int:
+    """1M is a million bytes, which is within either meaning; 1Mi is 2**20."""
+    if size := byte_size(text, 1024 if "I" in text.upper() else 1000):
+        return size
+    raise argparse.ArgumentTypeError(f"must be a size such as 500K or 1M, not {text!r}")
 
 
 def _encoding(name: str) -> str:

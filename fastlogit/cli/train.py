@@ -25,7 +25,7 @@ from fastlogit.io.streams import check_output
 KEYWORDS = ["kinds", "decimal", "multi_label", "C", "cv", "alpha", "l1_ratio", "class_weight"]
 KEYWORDS += ["tol", "degree", "ngram_range", "analyzer", "min_df", "max_features", "n_features"]
 KEYWORDS += ["lowercase", "memory", "folder", "online", "keep_order", "n_jobs", "verbose"]
-KEYWORDS += ["char_ngram_range", "token_rules"]
+KEYWORDS += ["char_ngram_range", "token_rules", "max_size"]
 ANALYZERS = ("word", "char", "char_wb", "word+char")
 CHARACTER_NGRAMS = (2, 5)  # part of what --analyzer char means
 CLASSES_SHOWN = 6
@@ -58,6 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--min-df", type=options.count, metavar="N", help="drop terms in fewer texts than this")
     add("--max-features", type=options.count, metavar="N", help="keep the N commonest terms")
     add("--hash", dest="n_features", type=options.count, metavar="N", help="hash into N columns")
+    add("--max-size", type=options.file_size, metavar="SIZE", help="of the model, such as 1M")
     add("--keep-case", dest="lowercase", action="store_const", const=False, help="do not lowercase")
 
     add = parser.add_argument_group("large inputs").add_argument
@@ -110,9 +111,27 @@ def _report(model: Any, seconds: float, args: argparse.Namespace) -> Iterator[st
     else:
         inner = getattr(model, "model_", model)  # a classifier of text may leave C to it
         choice = f"C={model.C_:.4g} (cross-validated)" if args.cv else f"C={inner.C:g}"
-        yield f"{outcome} with {choice}; the gap to the optimum is at most {model.gap_:.1e}."
+        cost = getattr(model, "size_cost_", None)
+        gap = f"{cost['gap'][1]:.1e} before weights are dropped" if cost else f"{model.gap_:.1e}"
+        yield f"{outcome} with {choice}; the gap to the optimum is at most {gap}."
+        if args.max_size:
+            yield from _size_cost(cost, args.max_size, model.kind_ == "multilabel")
     if args.output != "-":
         yield f"Saved {args.output}."
+
+
+def _size_cost(cost: dict[str, Any] | None, size: int, several: bool) -> Iterator[str]:
+    if not cost:
+        yield f"The whole model fits in {size:,} bytes, so that size costs nothing."
+        return
+    terms, weights = (f"{cost[name][1]:,} of {cost[name][0]:,}" for name in ("terms", "weights"))
+    yield f"To fit in {size:,} bytes, it keeps {terms} terms and {weights} weights."
+    if "accuracy" in cost:
+        measure, (full, small) = "precision at 1" if several else "accuracy", cost["accuracy"]
+        yield (
+            f"In a trial with {counted(cost['n_tested'], 'row')} held out, that size took the "
+            f"{measure} from {full:.4f} to {small:.4f}."
+        )
 
 
 def _span(text: str) -> tuple[int, int]:

@@ -8,7 +8,7 @@ from fastlogit.files.description import Selection, refuse
 
 def new_model(wanted: Selection, online: bool, parameters: dict[str, Any]) -> Any:
     if online:
-        refuse(parameters.keys() & {"C", "cv", "tol"}, "does not apply to `online`")
+        refuse(parameters.keys() & {"C", "cv", "tol", "max_size"}, "does not apply to `online`")
     else:
         refuse(parameters.keys() & {"alpha"}, "applies only to `online`; use `C`")
     kind, parameters = _class_for(wanted.shape, online, "cv" in parameters), dict(parameters)

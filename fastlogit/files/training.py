@@ -70,7 +70,8 @@ def fit_files(
     memory, folder : default=None
         As in `fit_chunks`. Rows that wait to be mixed have 64 MB by default.
     **parameters
-        The model's. For a table, TextVectorizer's become its `text_options`.
+        The model's. For a table, TextVectorizer's become its `text_options`. With `max_size`, its
+        cost is measured, unless `verbose` is False.
     """
     files = as_files(files)
     refuse(given(id=files.id), "applies only to predicting")
@@ -118,6 +119,7 @@ def _train(
             _settle_classes(model, labels)
         else:
             widen = wanted.shape == "matrix"
+            _remember(model, data, wanted, dialect, labels)  # already, since max_size counts it
             _fit(model, batches, labels, memory=mixer.memory, folder=mixer.folder, widen=widen)
     return _remember(model, data, wanted, dialect, labels)
 
@@ -191,7 +193,8 @@ def _fit(model: Any, batches: Iterator[Batch], labels: Labels, **gathering: Any)
         X = model.gather(parts(), **gathering)
     labels.settle_type()
     _name_weights(model, labels, numeric=bool(labels.several))
-    model.fit(X, labels.decode(np.concatenate(codes)))
+    reported = getattr(model, "max_size", None) and model.verbose is not False
+    model.fit(X, labels.decode(np.concatenate(codes)), **{"measure_cost": True} if reported else {})
 
 
 def _learn_online(model: Any, batches: Iterator[Batch], labels: Labels, data: Dataset) -> None:
