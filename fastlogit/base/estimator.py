@@ -1,6 +1,6 @@
 """scikit-learn's estimator protocol, without the second that importing it costs; and saving.
 
-scikit-learn is imported only inside the methods that it, or a notebook, calls.
+scikit-learn is imported only inside the methods that exist for its sake.
 """
 
 from __future__ import annotations
@@ -82,6 +82,14 @@ class Estimator(Routed):
 
         write_model(path, self, _record_of, self._is_compact(), vars(self).get("max_size"))
 
+    def to_sklearn(self) -> Any:
+        """A copy made of scikit-learn's own classes, fitted, which gives the same results.
+
+        If scikit-learn has no equal, a ValueError says why. docs/migrating.md lists the classes.
+        """
+        self._check_fitted()
+        return self._exported()
+
     def __repr__(self) -> str:
         changed = sorted(changed_parameters(self).items())
         return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in changed)})"
@@ -128,6 +136,9 @@ class Estimator(Routed):
         """Whether its file is worth the time that deflating takes."""
         return False
 
+    def _exported(self) -> Any:
+        raise NotImplementedError
+
     def _saved_parameters(self) -> dict[str, Any]:
         return self.get_params()
 
@@ -150,6 +161,11 @@ class Estimator(Routed):
         self._restore(state := State(values, type(self).__name__))
         if "trained_on" in state:
             self.trained_on_ = Source.restored(state.section("trained_on"))
+
+
+def no_equal(what: str, advice: str) -> ValueError:
+    """For `to_sklearn` to raise."""
+    return ValueError(f"scikit-learn has no equal of {what}. {advice}")
 
 
 def from_record(kind: type[Estimator], record: Record) -> Estimator:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 _UNCHANGED: Any = "$UNCHANGED$"  # the value of sklearn.utils.metadata_routing.UNCHANGED
-_NOT_METADATA = {"self", "X", "y", "texts", "labels"}
+_NOT_METADATA = {"self", "X", "y", "texts", "raw_documents", "labels"}
 _METHODS = (
     "fit",
     "partial_fit",

@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from fastlogit.files.numbering import Numbering
 from fastlogit.io.dialect import Dialect, name_key
 from fastlogit.io.source import Source
@@ -112,7 +114,8 @@ def selection_for(model: Any, files: Files) -> Selection:
         return Selection(shape, label, names, names)
     first_index = source.first_index if files.first_index is None else files.first_index
     first = bool(model.uses_feature(0) or (source.usage and source.usage.counts[0]))
-    lasso = getattr(model, "l1_ratio_", getattr(model, "l1_ratio", 0))  # which zeroes used columns
+    ratio = getattr(model, "l1_ratio_", getattr(model, "l1_ratio", 0))
+    lasso = np.any(ratio) or getattr(model, "penalty", None) == "l1"  # which zeroes used columns
     numbering = Numbering(first_index or 0, files.first_index is not None, source.usage)
     numbering.width = model.n_features_in_
     numbering.uses_first = None if lasso and not (first or source.usage) else first

@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 from fastlogit.base.parameters import CHECKED_LATER, FLAG, as_seed, parameter, with_parameters
 from fastlogit.exceptions import ConvergenceWarning, warn
 from fastlogit.io.model.state import State
-from fastlogit.linear_model.classifier import LinearClassifier
 from fastlogit.linear_model.dialect import DialectParameters, stated_method
 from fastlogit.linear_model.matrix import MatrixClassifier
 from fastlogit.linear_model.parameters import MethodParameters, SolverParameters
+from fastlogit.linear_model.sparsify import Sparsifiable
 from fastlogit.problem.chunks import PER_ROW, fetched
 from fastlogit.problem.design import Design, as_design
 from fastlogit.problem.frames import is_dask
@@ -104,7 +104,7 @@ class Certified(MethodParameters, MatrixClassifier):
 
 
 @with_parameters
-class CertifiedClassifier(SolverParameters, Certified, LinearClassifier, DialectParameters):
+class CertifiedClassifier(SolverParameters, Certified, Sparsifiable, DialectParameters):
     penalty_factor: ArrayLike | None = parameter(
         None,
         CHECKED_LATER,

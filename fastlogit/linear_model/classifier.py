@@ -45,6 +45,12 @@ class LinearClassifier(MatrixClassifier):
     def __sklearn_is_fitted__(self) -> bool:
         return self._few_weights is not None or hasattr(self, "coef_")
 
+    @property
+    def _coef(self) -> Floats:
+        """`coef_` as an array, which it is not after `sparsify`."""
+        coef = self.coef_
+        return coef.toarray() if hasattr(coef, "toarray") else coef
+
     def _is_compact(self) -> bool:
         return self._held_weights() is not None
 
@@ -52,11 +58,11 @@ class LinearClassifier(MatrixClassifier):
         return None if "coef_" in vars(self) else self._few_weights
 
     def _toward(self) -> Iterable[tuple[NDArray[np.integer], Floats]]:
-        coef, columns = self.coef_, np.arange(self.coef_.shape[1])
+        coef, columns = self._coef, np.arange(self.coef_.shape[1])
         return [(columns, own) for own in ([-coef[0], coef[0]] if self._kind == "binary" else coef)]
 
     def _uses(self, feature: int) -> bool:
-        return bool(self.coef_[:, feature].any())
+        return bool(self._coef[:, feature].any())
 
     def _chosen(self, X: Any, offset: ArrayLike | None) -> Chosen:
         """From the raw scores, since a decision needs no probabilities."""
@@ -88,7 +94,7 @@ class LinearClassifier(MatrixClassifier):
         if self._with_offset:
             check_offset_given(offset)
         few = self._held_weights()
-        weights: Any = few or np.ascontiguousarray(np.transpose(self.coef_), np.float64)
+        weights: Any = few or np.ascontiguousarray(np.transpose(self._coef), np.float64)
         n_features, n_scores = weights.shape
         if is_empty(X):
             yield np.zeros((0, n_scores))
@@ -115,7 +121,7 @@ class LinearClassifier(MatrixClassifier):
     ) -> tuple[Floats, float]:
         """What each of one row's entries adds to one of its scores, and what the intercept does."""
         few = self._held_weights()
-        weights = few.of_output(score, columns) if few else self.coef_[score, columns]
+        weights = few.of_output(score, columns) if few else self._coef[score, columns]
         return weights * values, float(self.intercept_[score])
 
     def _divide(self, temperature: float) -> None:
@@ -141,7 +147,7 @@ class LinearClassifier(MatrixClassifier):
         if few := self._held_weights():
             weights, n_scores = {"weights": few.state()}, few.n_outputs
         else:
-            coef = np.asarray(self.coef_, np.float64)
+            coef = np.asarray(self._coef, np.float64)
             if coef.size and not np.isfinite([coef.min(), coef.max()]).all():
                 name = type(self).__name__
                 raise ValueError(f"This {name} cannot be saved: coef_ is not finite.")

@@ -381,6 +381,13 @@ class EncodedClassifier(
     def _is_compact(self) -> bool:
         return bool(self._model()._is_compact())
 
+    def _exported(self) -> Any:
+        from sklearn.pipeline import Pipeline
+
+        with self._steady():
+            model = self._model().to_sklearn()
+            return Pipeline([(self._ENCODER, self._encoder().to_sklearn()), ("model", model)])
+
     def _state(self) -> dict[str, Any]:
         with self._steady():
             return {self._ENCODER: self._encoder(), "model": self._model()} | self._tuning_state()

@@ -105,5 +105,5 @@ class LogisticRegression(PenaltyParameters, CertifiedClassifier):
         """The last fit's weights, if they are wanted and suit this problem."""
         if not self.warm_start or np.shape(getattr(self, "coef_", ())) != (n_scores, n_features):
             return None
-        weights = np.vstack([self.coef_.T, self.intercept_])[: n_features + self.fit_intercept]
+        weights = np.vstack([self._coef.T, self.intercept_])[: n_features + self.fit_intercept]
         return np.ascontiguousarray(weights, np.float64) if np.isfinite(weights).all() else None

@@ -72,6 +72,11 @@ class MatrixClassifier(Classifier):
         else:
             self.feature_names_in_ = design.names
 
+    def _exported(self) -> Any:
+        from fastlogit.linear_model.export import exported_model
+
+        return exported_model(self)
+
     def _state(self) -> dict[str, Any]:
         check_parameters(self, "threshold", "n_jobs")
         return {

@@ -216,6 +216,11 @@ class TableEncoder(TableParameters, FrameOutput):
         remedies += ["set sparse=True"] * (not self.sparse_ and widths[name] > 0)
         return f"{advice}: {', or '.join([*remedies, 'use fewer columns or rows'])}."
 
+    def _exported(self) -> Any:
+        from fastlogit.tables.export import exported_encoder
+
+        return exported_encoder(self)
+
     def _state(self) -> dict[str, Any]:
         keys = [field.name for field in fields(ColumnEncoding)]
         columns = [

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
 
+Texts = Iterable[Any] | None
 # A fit keeps no copy of these: the terms are kept apart, and the others may change after it.
 NOT_OPTIONS = ("vocabulary", "input", "encoding", "decode_error")
 INTEGERS = tuple(map(np.dtype, np.typecodes["AllInteger"]))  # scikit-learn takes them for float64
@@ -64,18 +65,27 @@ class TextVectorizer(TextSteps):
         np.float64, Rule(_is_float_type, "float32 or float64"), "float64 or float32."
     )
 
-    def fit(self, texts: Iterable[str], y: Any = None, *, memory: float | None = None) -> Self:
+    def fit(
+        self,
+        texts: Texts = None,
+        y: Any = None,
+        *,
+        memory: float | None = None,
+        raw_documents: Texts = None,
+    ) -> Self:
         """Learn the terms and their rarity, holding only a batch of the texts at a time.
 
         Parameters
         ----------
-        texts : iterable of str
+        texts : iterable of str, default=None
         y : ignored, default=None
         memory : float, default=None
             The rarest terms are forgotten whenever all take more bytes than this.
+        raw_documents : iterable of str, default=None
+            scikit-learn's name for `texts`.
         """
         space = self._new_space()
-        batches = in_batches(texts, self._reader(space.options))
+        batches = in_batches(_either(texts, raw_documents), self._reader(space.options))
         with Team(self.n_jobs) as team, MemoryNeed(0, space.advice):
             if self.fixed_vocabulary_:
                 learn_rarity(space, batches, team)
@@ -94,25 +104,31 @@ class TextVectorizer(TextSteps):
             )
         return self._keep(space)
 
-    def fit_transform(self, texts: Iterable[str], y: Any = None) -> csr_matrix:
+    def fit_transform(
+        self, texts: Texts = None, y: Any = None, *, raw_documents: Texts = None
+    ) -> csr_matrix:
         """`fit` and `transform` in one pass.
 
         Parameters
         ----------
-        texts : iterable of str
+        texts : iterable of str, default=None
         y : ignored, default=None
+        raw_documents : iterable of str, default=None
+            scikit-learn's name for `texts`.
         """
-        return _as_matrix(self._fit_rows(texts))
+        return _as_matrix(self._fit_rows(_either(texts, raw_documents)))
 
-    def transform(self, texts: Iterable[str]) -> csr_matrix:
+    def transform(self, texts: Texts = None, *, raw_documents: Texts = None) -> csr_matrix:
         """A row for each text. Terms that the fit did not keep are left out.
 
         Parameters
         ----------
-        texts : iterable of str
+        texts : iterable of str, default=None
+        raw_documents : iterable of str, default=None
+            scikit-learn's name for `texts`.
         """
         read = self._reader(self._fitted_space().options)
-        return _as_matrix(self._rows(texts, self.n_jobs, read))
+        return _as_matrix(self._rows(_either(texts, raw_documents), self.n_jobs, read))
 
     def inverse_transform(self, X: Any) -> list[NDArray[np.str_]]:
         """For each row of a matrix, the terms whose values are not 0.
@@ -238,6 +254,11 @@ class TextVectorizer(TextSteps):
     def _memory_advice(self) -> str:
         return self._fitted_space().advice()
 
+    def _exported(self) -> Any:
+        from fastlogit.text.export import exported_vectorizer
+
+        return exported_vectorizer(self, TextVectorizer)
+
     def _saved_parameters(self) -> dict[str, Any]:
         terms = listed_terms(self.vocabulary) if self.fixed_vocabulary_ else None
         return self.get_params() | {"vocabulary": terms}
@@ -288,6 +309,12 @@ class TextVectorizer(TextSteps):
         space = self._new_space()
         self._check_fitted()
         return self._keep(space)._space if self.fixed_vocabulary_ else space
+
+
+def _either(texts: Texts, raw_documents: Texts) -> Any:
+    if texts is not None and raw_documents is not None:
+        raise TypeError("raw_documents is another name for texts. Give only one of them.")
+    return raw_documents if texts is None else texts
 
 
 def _needs_no_fit(options: dict[str, Any]) -> bool:

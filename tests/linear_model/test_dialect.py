@@ -1,5 +1,6 @@
 """Scripts that were written for scikit-learn, of any age."""
 
+import copy
 import pickle
 
 import numpy as np
@@ -193,6 +194,23 @@ def test_a_score_of_several_labels_or_of_counts():
 def test_a_scoring_function_may_call_score():
     model = LogisticRegressionCV([1], scoring=lambda m, X, y: 2 * m.score(X, y)).fit(X, Y)
     assert model.score(X, Y) == 2 * np.mean(model.predict(X) == Y)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_sparsify(classes, tmp_path):
+    X, y = table(classes=classes)
+    X = np.pad(X, [(0, 0), (0, 1000)])
+    dense = LogisticRegression("l1", C=0.1, warm_start=True).fit(X, y)
+    model = copy.deepcopy(dense).sparsify()
+    assert model.coef_.nnz == np.count_nonzero(dense.coef_)
+    model.save(tmp_path / "model")
+    unpickled = pickle.loads(pickle.dumps(model))
+    assert sp.issparse(unpickled.coef_)
+    for each in (model, unpickled, fl.load(tmp_path / "model"), model.to_sklearn()):
+        assert_allclose(each.predict_proba(sp.csr_array(X)), dense.predict_proba(X))
+    assert model.top_features() == dense.top_features()
+    assert_array_equal(unpickled.densify().coef_, dense.coef_, strict=True)
+    assert_allclose(model.fit(X, y).coef_, dense.coef_, atol=1e-3)
 
 
 def test_routing_for_partial_fit():

@@ -128,6 +128,14 @@ def test_a_vectorizer_from_its_parts(order, fitted):
         ours.idf_ = [1, 2]
 
 
+def test_the_texts_by_scikit_learns_name():
+    wanted = TextVectorizer().fit_transform(raw_documents=TEXTS).toarray()
+    vectorizer = TextVectorizer().fit(raw_documents=TEXTS)
+    assert_array_equal(vectorizer.transform(raw_documents=TEXTS).toarray(), wanted)
+    with pytest.raises(TypeError, match="only one"):
+        vectorizer.transform(TEXTS, raw_documents=TEXTS)
+
+
 def test_inverse_transform():
     vectorizer = TextVectorizer().fit(TEXTS)
     matrix = vectorizer.transform(TEXTS)
