@@ -48,7 +48,8 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     add("model", metavar="MODEL", help="a file that train wrote")
     add("files", nargs="+", metavar="FILE", help="rows; - is standard input")
     add("--text", metavar="COLUMN", help="default: the one used in training")
-    add("--threshold", type=share, metavar="P", help="say yes above this probability; default: 0.5")
+    purpose = "say yes above this probability, or such as a=0.2,b=0.4; default: the model's"
+    add("--threshold", type=threshold, metavar="P", help=purpose)
     add_input_options(parser)
 
 
@@ -63,14 +64,18 @@ def files(args: argparse.Namespace) -> Any:
     return fastlogit.Files(*args.files, **roles, **dialect)
 
 
-def classifier(path: str, n_jobs: int | None = None, threshold: float | None = None) -> Any:
+def classifier(path: str, n_jobs: int | None = None, threshold: Any = None) -> Any:
     model = fastlogit.load(path)
     if not hasattr(model, "predict_proba"):
         raise ValueError(f"{path} holds a {type(model).__name__}, which is not a classifier.")
     if threshold is not None:
+        from fastlogit.files.labels import thresholds_by_label
         from fastlogit.problem.labels import check_threshold
 
         check_threshold(len(model.classes_), model.kind_)
+        if isinstance(threshold, dict):
+            several = model.kind_ == "multilabel"
+            threshold = thresholds_by_label(threshold, model.classes_, several, model.threshold_)
         model.set_params(threshold=threshold)
     return model.set_params(n_jobs=n_jobs)  # those of training say nothing about this machine
 
@@ -97,7 +102,19 @@ def _bounded(wanted: str, accepts: Callable[[float], bool]) -> Callable[[str], f
 
 
 share = _bounded("a number from 0 to 1", lambda value: 0 <= value <= 1)
+open_share = _bounded("a share above 0 and below 1, such as 0.2", lambda value: 0 < value < 1)
 positive = _bounded("a positive number", lambda value: value > 0)
+
+
+def threshold(text: str) -> float | dict[str, float]:
+    return by_label(text, share, "such as a=0.2,b=0.4") if "=" in text else share(text)
+
+
+def by_label(text: str, parse: Callable[[str], float], example: str) -> dict[str, float]:
+    pairs = [pair.rpartition("=") for pair in text.split(",")]
+    if not all(label for label, _, _ in pairs):
+        raise argparse.ArgumentTypeError(f"must be {example}, not {text!r}")
+    return {label: parse(value) for label, _, value in pairs}
 
 
 def count(text: str, least: int = 1) -> int:

@@ -2,7 +2,8 @@
 
 examples:
   fastlogit train reviews.txt -o reviews.model            # fastText's __label__ lines
-  fastlogit train mail.csv --label spam --text body -o spam.model
+  fastlogit train mail.csv --label spam --text body --holdout 0.2 -o spam.model
+  fastlogit train news.jsonl --threshold f1 --calibrate --valid later.jsonl -o tags.model
   fastlogit train accounts.parquet --label churned --ignore name --cv 5 -o churn.model
   fastlogit train part-*.svm.gz --l1-ratio 1 --memory 2G -o clicks.model
   producer | fastlogit train - --online -o live.model     # later, add --resume
@@ -10,6 +11,7 @@ examples:
 A table's columns are read as numbers, categories, dates or text, and train says which."""
 
 import argparse
+import os
 import re
 import sys
 import time
@@ -19,13 +21,14 @@ from typing import Any
 
 import fastlogit
 from fastlogit.cli import options
-from fastlogit.cli.output import counted, say
+from fastlogit.cli.output import counted, say, show
 from fastlogit.io.streams import check_output
 
 KEYWORDS = ["kinds", "decimal", "multi_label", "C", "cv", "alpha", "l1_ratio", "class_weight"]
 KEYWORDS += ["tol", "degree", "ngram_range", "analyzer", "min_df", "max_features", "n_features"]
 KEYWORDS += ["lowercase", "memory", "folder", "online", "keep_order", "n_jobs", "verbose"]
 KEYWORDS += ["char_ngram_range", "token_rules", "max_size"]
+KEYWORDS += ["holdout", "threshold", "calibrate", "positive"]
 ANALYZERS = ("word", "char", "char_wb", "word+char")
 CHARACTER_NGRAMS = (2, 5)  # part of what --analyzer char means
 CLASSES_SHOWN = 6
@@ -50,6 +53,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--tol", type=options.share, metavar="GAP", help="the gap at which to stop")
     add("--degree", type=options.count, metavar="N", help="add products of a table's columns")
 
+    group = parser.add_argument_group("held-out rows")
+    scored, add = group.add_mutually_exclusive_group().add_argument, group.add_argument
+    purpose = "also train without this share of the rows, and print the report on them"
+    scored("--holdout", type=options.open_share, metavar="SHARE", help=purpose)
+    scored("--valid", action="append", metavar="FILE", help="print the report on this file's rows")
+    add("--positive", metavar="LABEL", help="the class that precision, recall and P speak of")
+    purpose = "say yes above this probability; f1 learns the best for each label, from folds"
+    add("--threshold", type=_threshold, metavar="P", help=purpose)
+    purpose = "learn from folds how sure the probabilities should be"
+    add("--calibrate", action="store_const", const=True, help=purpose)
+
     add = parser.add_argument_group("text").add_argument
     add("--ngrams", dest="ngram_range", type=_span, metavar="[MIN-]MAX", help="units in a term")
     add("--analyzer", choices=ANALYZERS, help="units; for characters, 2-5")
@@ -71,7 +85,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    check_output(args.output, args.files)
+    check_output(args.output, [*args.files, *(args.valid or ())])
+    _check_valid(args.valid or [], args.files)
     if args.output == "-" and sys.stdout.isatty():
         raise ValueError("A model is not text. Give -o a file name, or redirect standard output.")
     fit_files, keywords = fastlogit.fit_files, options.given(args, *KEYWORDS)
@@ -86,6 +101,31 @@ def run(args: argparse.Namespace) -> None:
     if args.verbose is None:
         for line in _report(model, seconds, args):
             say(line)
+    _print_report(model, args)
+
+
+def _check_valid(valid: list[str], files: list[str]) -> None:
+    """Before the work starts."""
+    trained = {name if name == "-" else os.path.realpath(name) for name in files}
+    for name in valid:
+        if (name if name == "-" else os.path.realpath(name)) in trained:
+            raise ValueError(f"--valid names {name}, which is also trained on. Use --holdout.")
+        if name != "-":
+            os.stat(name)
+
+
+def _print_report(model: Any, args: argparse.Namespace) -> None:
+    report = model.trained_on_.report
+    if args.valid:
+        report = fastlogit.evaluate_files(model, args.valid, positive=args.positive)
+    if report is None:
+        if args.positive is not None and not hasattr(model, "positive"):
+            say("Warning: For svmlight, --positive has no effect without --holdout or --valid.")
+    elif args.output == "-":  # which the model has taken
+        for line in str(report).splitlines():
+            say(line)
+    else:
+        show(report)
 
 
 def _report(model: Any, seconds: float, args: argparse.Namespace) -> Iterator[str]:
@@ -116,8 +156,31 @@ def _report(model: Any, seconds: float, args: argparse.Namespace) -> Iterator[st
         yield f"{outcome} with {choice}; the gap to the optimum is at most {gap}."
         if args.max_size:
             yield from _size_cost(cost, args.max_size, model.kind_ == "multilabel")
+    yield from _from_folds(model, args)
     if args.output != "-":
         yield f"Saved {args.output}."
+    if source.report is not None:
+        held = source.report.n_rows
+        yield (
+            f"A second model, trained on {counted(source.n_rows - held, 'row')}, "
+            f"scores as follows on the other {held:,}."
+        )
+
+
+def _from_folds(model: Any, args: argparse.Namespace) -> Iterator[str]:
+    if args.cv:
+        untuned = args.calibrate or args.threshold == "f1" or isinstance(args.threshold, dict)
+        yield (
+            f"Over {args.cv} held-out folds, the accuracy is {model.cv_accuracy_:.4f} and the log "
+            f"loss {-model.cv_score_:.4f}{', before calibration and thresholds' * untuned}."
+        )
+    if args.calibrate:
+        yield f"Calibrated on held-out folds, with a temperature of {model.temperature_:.3g}."
+    if args.threshold == "f1" and model.kind_ == "binary":
+        yield f"On held-out folds, F1 is best above a probability of {model.threshold_:.3g}."
+    elif args.threshold == "f1":
+        low, high = model.threshold_.min(), model.threshold_.max()
+        yield f"Each label has a threshold from held-out folds, between {low:.3g} and {high:.3g}."
 
 
 def _size_cost(cost: dict[str, Any] | None, size: int, several: bool) -> Iterator[str]:
@@ -142,9 +205,9 @@ def _span(text: str) -> tuple[int, int]:
 
 
 def _weights(text: str) -> str | dict[str, float]:
-    if text == "balanced":
-        return text
-    pairs = [pair.rpartition("=") for pair in text.split(",")]
-    if not all(label for label, _, _ in pairs):
-        raise argparse.ArgumentTypeError(f"must be balanced or such as spam=5,ham=1, not {text!r}")
-    return {label: options.positive(weight) for label, _, weight in pairs}
+    example = "balanced or such as spam=5,ham=1"
+    return text if text == "balanced" else options.by_label(text, options.positive, example)
+
+
+def _threshold(text: str) -> Any:
+    return "f1" if text.lower() == "f1" else options.threshold(text)

@@ -20,6 +20,7 @@ from fastlogit.files.description import (
 from fastlogit.files.feeding import dataset_for
 from fastlogit.files.scoring import Scorer
 from fastlogit.io.spelling import as_text, as_values
+from fastlogit.linear_model.base import threshold_of
 from fastlogit.problem.footprint import require_scores
 from fastlogit.problem.label_lists import to_lists
 from fastlogit.problem.label_matrix import LabelMatrix
@@ -67,7 +68,9 @@ def predict_files(
             yield Predictions(ids, labels, (model.classes_[proba[0]], proba[1]) if k else proba)
 
 
-def evaluate_files(model: Any, files: FilesOrPaths, top: int | str = "auto") -> Report:
+def evaluate_files(
+    model: Any, files: FilesOrPaths, top: int | str = "auto", *, positive: Any = None
+) -> Report:
     """What `evaluate` gives for the rows of labelled files, with the classes spelt as strings.
 
     Parameters
@@ -78,47 +81,71 @@ def evaluate_files(model: Any, files: FilesOrPaths, top: int | str = "auto") -> 
     top : int, "all" or "auto", default="auto"
         How many of each row's likeliest labels are measured. The log loss and the areas need them
         all. "auto" is "all" up to 256 labels, and 10 for more.
+    positive : label, default=None
+        The class that precision and recall speak of; None for the model's. It changes no answer.
     """
-    from fastlogit.files.labels import Labels
-    from fastlogit.stats.evaluation.measuring import evaluate
-    from fastlogit.stats.evaluation.outcomes import as_truth
-    from fastlogit.stats.evaluation.top import TopReport
+    from fastlogit.files.labels import Labels, class_called, some
 
-    files, k = as_files(files), top_count(model, top, MOST_MEASURED, MEASURED_TOP)
+    files, k = as_files(files), measured_count(model, top)
+    positive = getattr(model, "positive", None) if positive is None else positive
+    positive = class_called(positive, model.classes_, "positive")
     refuse(given(id=files.id), "applies only to predicting")
     wanted, classes = selection_for(model, files), list(map(class_name, model.classes_.tolist()))
-    k = k if k and len(classes) > max(k, 2) else None
     labels = Labels(classes, several=model.kind_ == "multilabel")
     with dataset_for(model, files, wanted) as data:
-        parts, n_rows = [], 0
-        for batch, rows, *answers in Scorer(model, k).over(data, wanted, labels, overlap=True):
-            parts.append((batch.codes[rows.start : rows.stop], *answers))
+        codes, answers, n_rows = [], [], 0
+        for batch, rows, *own in Scorer(model, k).over(data, wanted, labels, overlap=True):
+            codes.append(batch.codes[rows.start : rows.stop])
+            answers.append(own)
             n_rows += len(rows)
             require_scores(n_rows, k or len(classes))  # to join them
-    codes, chosen, probas = zip(*parts, strict=True)
     truth, known = labels.decode(np.concatenate(codes)), set(classes)
     if unknown := sorted(labels.counts.keys() - known):
-        problem = f"The model has the classes {_some(classes)}, but the rows also have "
-        problem += _some(unknown)
+        problem = f"The model has the classes {some(classes)}, but the rows also have "
+        problem += some(unknown)
         if labels.several:
             warn(f"{problem}, which are not measured.")
         elif len(classes) > 2 and 2 * sum(labels.counts[name] for name in classes) > n_rows:
             # Among many classes, a rare one may well have been absent from the training rows.
             warn(f"{problem}, which count as mistakes with a probability of 0.")
-            classes += unknown
         else:
             raise ValueError(f"{problem}.")
-    truth = list(map(known.intersection, truth)) if labels.several else truth
-    if not k:
+    if labels.several:
+        truth, unknown = list(map(known.intersection, truth)), []
+    return joined_report(model, truth, answers, unknown, positive)
+
+
+def joined_report(
+    model: Any, truth: Any, answers: list[Any], unknown: list[str], positive: Any
+) -> Report:
+    """From a Scorer's answers, and true labels as strings, of which the model lacks `unknown`."""
+    from fastlogit.stats.evaluation.measuring import evaluate
+    from fastlogit.stats.evaluation.outcomes import as_truth
+    from fastlogit.stats.evaluation.top import TopReport
+
+    names = np.array([*map(class_name, model.classes_.tolist()), *unknown])
+    threshold, (chosen, probas) = threshold_of(model, positive), zip(*answers, strict=True)
+    if np.ndim(threshold):
+        threshold = np.append(threshold, np.ones(len(unknown)))
+    name = None if positive is None else class_name(positive)
+    if not isinstance(probas[0], tuple):
         proba = np.concatenate(probas)
-        proba = np.pad(proba, [(0, 0), (0, len(classes) - len(known))]) if unknown else proba
-        return evaluate(truth, proba, classes=classes, threshold=model.threshold_)
+        proba = np.pad(proba, [(0, 0), (0, len(unknown))]) if unknown else proba
+        return evaluate(truth, proba, classes=names, threshold=threshold, positive=name)
     places, proba = map(np.concatenate, zip(*probas, strict=True))
-    predicted = LabelMatrix.stacked(chosen) if labels.several else np.concatenate(chosen)
-    names = np.array(classes)
-    return TopReport(
-        names, as_truth(truth, names), (places, proba), predicted, model.threshold_, None
-    )
+    if model.kind_ == "multilabel":
+        rows, columns = LabelMatrix.stacked(chosen).nonzero()
+        predicted: Any = LabelMatrix(rows, columns, (len(places), len(names)))
+    else:
+        predicted = np.concatenate(chosen)
+    truth = as_truth(truth, names)
+    return TopReport(names, truth, (places, proba), predicted, threshold, None, name)
+
+
+def measured_count(model: Any, top: Any) -> int | None:
+    """`top_count`, for a report."""
+    k = top_count(model, top, MOST_MEASURED, MEASURED_TOP)
+    return k if k and len(model.classes_) > max(k, 2) else None
 
 
 def top_count(model: Any, top: Any, most: int = MOST_COLUMNS, usual: int = USUAL_TOP) -> int | None:
@@ -127,7 +154,3 @@ def top_count(model: Any, top: Any, most: int = MOST_COLUMNS, usual: int = USUAL
     if top == "auto":
         return usual if len(model.classes_) > most else None
     return None if top == "all" else int(top)
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(map(repr, names[:8])) + ", ..." * (len(names) > 8)

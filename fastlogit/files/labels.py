@@ -4,7 +4,7 @@ import ast
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlogit.exceptions import warn
-from fastlogit.files.description import class_name
+from fastlogit.files.description import class_name, refuse
 from fastlogit.problem.label_lists import LabelLists
 from fastlogit.tables.cells import level_name, warn_of_lookalikes
 
@@ -20,6 +20,7 @@ Cell = str | float | tuple[Any, ...] | None
 Codes = NDArray[np.int32]
 
 MANY_CLASSES = 1000  # fewer can be fitted at little cost, even with one row each
+ONE_THRESHOLD = "names labels only if a row may have several"
 ROWS_FOR_A_SLIP = 50  # among fewer, a label that occurs once is no surprise
 
 _SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!"}
@@ -134,6 +135,31 @@ class Labels:
     def _is_doubtful(self, label: Any) -> bool:
         name = str(label).lower()
         return name in _DOUBTFUL and name not in self._known
+
+
+def class_called(name: Any, classes: NDArray[Any], option: str) -> Any:
+    """The class that an option means, which may be spelt as a file's cell may; None for None."""
+    if name is None:
+        return None
+    spelt = dict(zip(map(class_name, classes.tolist()), classes.tolist(), strict=True))
+    if (found := Labels(spelt).class_of(class_name(name))) not in spelt:
+        raise ValueError(f"`{option}` names {name!r}, but the classes are {some(list(spelt))}.")
+    return spelt[found]
+
+
+def thresholds_by_label(
+    named: Mapping[Any, float], classes: NDArray[Any], several: bool, others: Any
+) -> NDArray[Any]:
+    """One for each of the classes, of which those that are not named have `others`."""
+    refuse(["threshold"] * (not several), ONE_THRESHOLD)
+    thresholds, labels = np.full(len(classes), others), classes.tolist()
+    for name, value in named.items():
+        thresholds[labels.index(class_called(name, classes, "threshold"))] = value
+    return thresholds
+
+
+def some(names: list[str]) -> str:
+    return ", ".join(map(repr, names[:8])) + ", ..." * (len(names) > 8)
 
 
 def are_integers(labels: Iterable[Any]) -> bool:

@@ -13,6 +13,12 @@ def new_model(wanted: Selection, online: bool, parameters: dict[str, Any]) -> An
         refuse(parameters.keys() & {"alpha"}, "applies only to `online`; use `C`")
     kind, parameters = _class_for(wanted.shape, online, "cv" in parameters), dict(parameters)
     takes = defaults_of(kind).keys()
+    if online or wanted.shape == "matrix":
+        learnt = ["calibrate"] * bool(parameters.pop("calibrate", False))
+        learnt += ["threshold"] * isinstance(parameters.get("threshold"), str)
+        refuse(learnt, "is learnt only for texts and tables, and not with `online`")
+    if "positive" not in takes and parameters.pop("positive", None) is not None:
+        refuse(parameters.keys() & {"threshold"}, "does not go with `positive` for svmlight")
     if "online" in takes:
         parameters["online"] = online
     if "l1_ratios" in takes and "l1_ratio" in parameters:

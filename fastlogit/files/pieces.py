@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -82,7 +83,12 @@ class Piece(NamedTuple):
             return Batch(len(self.codes), self.X, self.codes)
         from fastlogit.tables.columns import as_table
 
-        table = as_table(dict(zip(self.X.column_names, self.X.columns, strict=True)))
+        cells = dict(zip(self.X.column_names, self.X.columns, strict=True))
+        table = as_table(cells)
         for column in table.columns:
-            column.origin = lambda row: (self.numbers[row], self.files[row])
-        return Batch(len(self.codes), table, self.codes)
+            column.origin = partial(_origin, self.numbers, self.files)  # which can be pickled
+        return Batch(len(self.codes), table, self.codes, cells=cells)
+
+
+def _origin(numbers: Any, files: Any, row: int) -> tuple[int, str]:
+    return numbers[row], files[row]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from fastlogit.base.parameters import NONE, Rule, is_number
 from fastlogit.exceptions import warn
 from fastlogit.files.dataset import Batch, Dataset
 from fastlogit.files.description import (
@@ -29,7 +30,13 @@ from fastlogit.files.description import (
     without_ignored,
 )
 from fastlogit.files.feeding import batches_for, dataset_for
-from fastlogit.files.labels import Labels, are_integers
+from fastlogit.files.labels import (
+    ONE_THRESHOLD,
+    Labels,
+    are_integers,
+    class_called,
+    thresholds_by_label,
+)
 from fastlogit.files.mixing import Mixer
 from fastlogit.files.models import new_model
 from fastlogit.files.numbering import Numbering
@@ -39,12 +46,15 @@ from fastlogit.io.source import Source
 from fastlogit.runtime.progress import Progress
 from fastlogit.runtime.spool import Folder
 
+OPEN_SHARE = Rule(lambda v: is_number(v) and 0 < v < 1, "a share above 0 and below 1")
+
 
 def fit_files(
     files: FilesOrPaths,
     *,
     kinds: Mapping[str, str] | None = None,
     multi_label: bool = False,
+    holdout: float | None = None,
     online: bool = False,
     resume: Any = None,
     keep_order: bool = False,
@@ -61,6 +71,9 @@ def fit_files(
         As in TableClassifier. A column to "ignore" is not read at all.
     multi_label : bool, default=False
         Whether rows have lists of labels, even if none shows more than one.
+    holdout : float, default=None
+        A share of the rows on which to test a second model, which is trained on the others. The
+        result is `trained_on_.report`. The model that is returned has learnt from every row.
     online : bool, default=False
         Whether to make one pass of SGD, over the rows in a mixed order.
     resume : fitted online classifier, default=None
@@ -71,7 +84,8 @@ def fit_files(
         As in `fit_chunks`. Rows that wait to be mixed have 64 MB by default.
     **parameters
         The model's. For a table, TextVectorizer's become its `text_options`. With `max_size`, its
-        cost is measured, unless `verbose` is False.
+        cost is measured, unless `verbose` is False. `threshold` may be a dict for some of several
+        labels. For svmlight, `positive` applies only to the report.
     """
     files = as_files(files)
     refuse(given(id=files.id), "applies only to predicting")
@@ -79,10 +93,14 @@ def fit_files(
         refuse(given(multi_label=multi_label or None), "does not apply to `online`")
     else:
         refuse(given(keep_order=keep_order or None), "applies only to `online`")
+    (NONE | OPEN_SHARE).check("fit_files", "holdout", holdout)
     mixer = Mixer(keep_order, memory, folder)
     if resume is not None:
+        refuse(
+            given(holdout=holdout), "cannot be given with `resume`, which may have seen the rows"
+        )
         return _resume(resume, files, dict(kinds or {}), mixer, parameters)
-    train = partial(_train, dict(kinds or {}), multi_label, online, mixer, parameters)
+    train = partial(_train, dict(kinds or {}), multi_label, holdout, online, mixer, parameters)
     expected, n_jobs = (
         [files.label or "label", *filter(None, [files.text])],
         parameters.get("n_jobs"),
@@ -99,29 +117,50 @@ def fit_files(
 def _train(
     kinds: dict[str, str],
     multi_label: bool,
+    holdout: float | None,
     online: bool,
     mixer: Mixer,
     parameters: dict[str, Any],
     data: Dataset,
 ) -> Any:
     labels = Labels(several=False if online else multi_label or None)
-    with data:
+    parameters = dict(parameters)
+    by_label = isinstance(parameters.get("threshold"), Mapping)
+    refuse(["threshold"] * (by_label and online), ONE_THRESHOLD)
+    named = parameters.pop("threshold") if by_label else {}
+    with data, ExitStack() as stack:
         wanted = _select(data, kinds, parameters.get("decimal"))
         dialect, batches = data.dialect, data.batches(wanted, labels)
         if wanted.shape == "table":
             wanted, batches = _text_if_alone(wanted, batches, parameters.get("decimal"))
+        positive = parameters.get("positive")
         model = new_model(wanted, online, parameters)
         batches = _watched(batches, data, labels, model.verbose)
         if online:
+            batches = mixer.arranged(batches, data, model)
+        if holdout:
+            from fastlogit.files.holdout import Holdout
+
+            trial = stack.enter_context(closing(Holdout(holdout, mixer.memory, mixer.folder)))
+            batches = trial.watch(batches)
+        if online:
+            if hasattr(model, "positive"):
+                model.positive = None  # until the classes are known
             _name_weights(model, labels, numeric=wanted.shape == "matrix")
             with _placing_faults(data, wanted, labels):
-                _learn_online(model, mixer.arranged(batches, data, model), labels, data)
+                _learn_online(model, batches, labels, data)
             _settle_classes(model, labels)
         else:
             widen = wanted.shape == "matrix"
             _remember(model, data, wanted, dialect, labels)  # already, since max_size counts it
-            _fit(model, batches, labels, memory=mixer.memory, folder=mixer.folder, widen=widen)
-    return _remember(model, data, wanted, dialect, labels)
+            _fit(
+                model, batches, labels, named, memory=mixer.memory, folder=mixer.folder, widen=widen
+            )
+        positive = class_called(positive, model.classes_, "positive")
+        if hasattr(model, "positive"):
+            model.positive = positive
+        report = trial.report(model, labels, online, positive) if holdout else None
+    return _remember(model, data, wanted, dialect, labels, report)
 
 
 def _resume(
@@ -175,12 +214,20 @@ def _settle_classes(model: Any, labels: Labels) -> None:
 def _relabel(model: Any, rename: Callable[[Any], Any], dtype: type) -> None:
     linear = getattr(model, "model_", model)
     linear.rename_classes(np.array(list(map(rename, model.classes_.tolist())), dtype))
+    if getattr(model, "positive", None) is not None:
+        model.positive = rename(model.positive)
     if isinstance(model.class_weight, Mapping):
         weights = {rename(label): weight for label, weight in model.class_weight.items()}
         model.class_weight = linear.class_weight = weights
 
 
-def _fit(model: Any, batches: Iterator[Batch], labels: Labels, **gathering: Any) -> None:
+def _fit(
+    model: Any,
+    batches: Iterator[Batch],
+    labels: Labels,
+    named: Mapping[Any, float],
+    **gathering: Any,
+) -> None:
     """Only the last row settles what the labels are, so they wait as codes while X is gathered."""
     codes = []
 
@@ -193,6 +240,11 @@ def _fit(model: Any, batches: Iterator[Batch], labels: Labels, **gathering: Any)
         X = model.gather(parts(), **gathering)
     labels.settle_type()
     _name_weights(model, labels, numeric=bool(labels.several))
+    classes = np.array(sorted(labels.counts), object)
+    if getattr(model, "positive", None) is not None:
+        model.positive = class_called(model.positive, classes, "positive")
+    if named:
+        model.threshold = thresholds_by_label(named, classes, bool(labels.several), 0.5)
     reported = getattr(model, "max_size", None) and model.verbose is not False
     model.fit(X, labels.decode(np.concatenate(codes)), **{"measure_cost": True} if reported else {})
 
@@ -240,12 +292,17 @@ def _name_weights(model: Any, labels: Labels, numeric: bool) -> None:
 
 
 def _remember(
-    model: Any, data: Dataset, wanted: Selection, dialect: Dialect, labels: Labels
+    model: Any,
+    data: Dataset,
+    wanted: Selection,
+    dialect: Dialect,
+    labels: Labels,
+    report: Any = None,
 ) -> Any:
     text = wanted.features[0] if wanted.shape == "texts" else "text"
     usage = wanted.numbering.usage if wanted.numbering else None
     model.trained_on_ = Source(
-        wanted.label, text, wanted.first_index, dialect, data.n_rows, labels.counts, usage
+        wanted.label, text, wanted.first_index, dialect, data.n_rows, labels.counts, usage, report
     )
     return model
 

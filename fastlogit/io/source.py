@@ -21,7 +21,7 @@ class Usage:
 
 @dataclass(frozen=True)
 class Source:
-    """An estimator's `trained_on_`. It is saved with it, apart from the two counts."""
+    """An estimator's `trained_on_`. It is saved with it, apart from the counts and the report."""
 
     label: str = "label"
     text: str = "text"
@@ -30,6 +30,7 @@ class Source:
     n_rows: int = field(default=0, compare=False)
     label_counts: Mapping[Any, int] = field(default_factory=dict, compare=False, repr=False)
     usage: Usage | None = field(default=None, repr=False)
+    report: Any = field(default=None, compare=False, repr=False)  # on rows that were held out
 
     def state(self) -> dict[str, Any]:
         columns: dict[str, Any] = {"label": self.label, "text": self.text}

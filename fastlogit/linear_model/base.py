@@ -440,7 +440,7 @@ def threshold_of(model: Classifier, positive: Any = None) -> Any:
         place_of_positive(each, model.classes_)
         for each in (getattr(model, "positive", None), positive)
     )
-    return model.threshold_ if own == asked else 1 - model.threshold_
+    return model.threshold_ if own == asked else round(1 - model.threshold_, 15)
 
 
 def decisions(scores: Floats, kind: str, threshold: Any) -> NDArray[np.intp]:

@@ -37,8 +37,9 @@ def nested_rows(y: Any) -> list[Any] | None:
 def as_label_lists(y: Any, counts: bool = False) -> LabelLists | None:
     """Each row's labels, or None if y has one for each row or is a matrix.
 
-    Lists of one length are a matrix if they hold only numbers from 0 to 1. With `counts`, so are
-    any that hold numbers, and lists of one item are a column of labels, as scikit-learn has it.
+    Lists of one length are a matrix if they hold only numbers from 0 to 1, or if a row repeats a
+    number. With `counts`, so are any that hold numbers, and lists of one item are a column of
+    labels, as scikit-learn has it.
     """
     rows = nested_rows(y)
     if rows is None or isinstance(rows, LabelLists):
@@ -47,9 +48,15 @@ def as_label_lists(y: Any, counts: bool = False) -> LabelLists | None:
         cells, width = chain.from_iterable(rows), len(rows[0])
         if counts and (width == 1 or all(isinstance(cell, Real | np.bool_) for cell in cells)):
             return None
-        if not counts and width > 1 and all(map(_is_share, cells)):
+        if not counts and width > 1 and (all(map(_is_share, cells)) or _are_counts(rows)):
             return None
     return LabelLists(rows)
+
+
+def _are_counts(rows: list[Any]) -> bool:
+    """Whether they are numbers, of which some row repeats one, as no list of labels would."""
+    numbers = all(isinstance(cell, Real) for cell in chain.from_iterable(rows))
+    return numbers and any(len(set(row)) < len(row) for row in rows)
 
 
 def _is_share(cell: Any) -> bool:

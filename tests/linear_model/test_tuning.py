@@ -256,3 +256,13 @@ def test_a_tree_of_labels_learns_both_from_its_likeliest(monkeypatch):
     assert_array_equal(said, model.predict_proba(new) > model.threshold_)
     f1 = [f1_score(truth, each, average="macro") for each in (said, plain.predict(new))]
     assert f1[0] > f1[1] + 0.1
+
+
+def test_texts_on_dask_get_the_threshold_and_the_temperature():
+    texts, y = noisy_texts(300, signal=0.3)
+    model = TextClassifier(threshold="f1", calibrate=True, positive=0).fit(texts, y)
+    new = noisy_texts(300, seed=1)[0]
+    lazy = pytest.importorskip("dask.array").from_array(np.array(new, object), 100)
+    proba = model.predict_proba(new)
+    assert_allclose(model.predict_proba(lazy).compute(), proba)
+    assert_array_equal(model.predict(lazy).compute() == 0, proba[:, 0] > model.threshold_)

@@ -137,6 +137,7 @@ def test_lists_of_one_length_are_labels_as_they_are_for_texts(tags):
     assert model.predict({"x": [-1.0, 1.0]}) == tags
 
 
-def test_lists_of_probabilities_are_not_labels():
-    model = TableClassifier(C=1e6).fit({"x": [-1.0, 1.0] * 20}, [[0.2, 0.8], [0.6, 0.4]] * 20)
-    assert_allclose(model.predict_proba({"x": [-1.0, 1.0]})[:, 1], [0.8, 0.4], atol=1e-3)
+@pytest.mark.parametrize("y", [[[0.2, 0.8], [0.5, 0.5]], [[1, 4], [3, 3]]])
+def test_lists_of_probabilities_or_counts_are_not_labels(y):
+    model = TableClassifier(C=1e6).fit({"x": [-1.0, 1.0] * 20}, y * 20)
+    assert_allclose(model.predict_proba({"x": [-1.0, 1.0]})[:, 1], [0.8, 0.5], atol=1e-3)
