@@ -40,7 +40,7 @@ class Batch(NamedTuple):
     codes: Any  # of the labels, if they are read
     ids: dict[str, Column] | None = None
     cells: Any = None  # a table's features as they were read: Arrow's columns, by name
-    records: Any = None  # the rows' `Records`, for a table or if they are kept
+    records: Any = None  # the rows' `Records`, if they are kept or are a table's to score
 
 
 class Dataset(ExitStack):
@@ -67,7 +67,7 @@ class Dataset(ExitStack):
         self.files, self.n_rows, self.scattered = files, 0, False
         self._expected, self._n_jobs, self._hint = expected, n_jobs, hint or Dialect()
         self._every_row, self.keep, self.skipped = every_row, keep, skipped
-        self.arrow_texts = False  # whether a table's texts may stay in Arrow's column
+        self.to_score = False  # then a table's batch has its records, and its texts as Arrow's
         self._idle = set(given(**vars(files), **vars(files.dialect)))  # options yet to apply
         self._idle -= {"paths", "dialect", "format"}
         self._lines = lines and self._idle <= _OPTIONS["fasttext"]
@@ -198,8 +198,8 @@ class Dataset(ExitStack):
             if wanted.shape == "texts":
                 (texts,) = cells.values()
                 plain = texts.type in ("string", "large_string") and not texts.null_count
-                X = texts if plain and self.arrow_texts else first.texts()
-            yield Batch(len(rows), X, codes, ids, cells, table.records)
+                X = texts if plain and self.to_score else first.texts()
+            yield Batch(len(rows), X, codes, ids, cells, table.records if self.to_score else None)
             row += len(rows)
 
     def _fasttext(self, wanted: Selection, labels: Labels | None) -> Iterator[Batch]:

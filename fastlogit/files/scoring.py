@@ -50,7 +50,7 @@ class Scorer:
     ) -> Generator[ScoredRows, None, None]:
         """With `overlap`, other threads score while the caller's reads, and uses the answers."""
         model, threads = self._model, thread_count(self._model.n_jobs)
-        data.arrow_texts = True
+        data.to_score = True
         if wanted.numbering:
             wanted.numbering.fixed = True
         overlap = overlap and threads > 1 and not _has_functions(model.get_params())

@@ -20,10 +20,11 @@ from fastlogit.files.scoring import ScoredRows, Scorer
 from fastlogit.io.inputs import format_by_name
 from fastlogit.io.output.csv import as_csv
 from fastlogit.io.output.json import as_json_lines
-from fastlogit.io.output.rows import Part, joined
+from fastlogit.io.output.rows import Part
 from fastlogit.io.output.settling import settled
 from fastlogit.io.records import Column, Records, Skipped
 from fastlogit.io.streams import FilePath, check_output, open_output
+from fastlogit.kernels.io.cells import joined
 from fastlogit.problem.label_lists import to_lists
 from fastlogit.problem.label_matrix import LabelMatrix
 from fastlogit.runtime.display import printable
@@ -99,6 +100,7 @@ def write_predictions(
         with closing(scored), open_output(output) as out:
             parts = answers.parts(scored, data)
             if format == "parquet":
+                refuse(["output"] * out.isatty(), "must name a file, since Parquet is not text")
                 from fastlogit.io.output.parquet import write_parquet
 
                 settle = bool(keep or files.id) and _columns_may_change(data)

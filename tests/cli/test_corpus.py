@@ -198,6 +198,21 @@ def test_files_with_other_columns_lose_none(run, model, target):
     assert found == [{"text": "day", "x": "1"}, {"text": "good", "y": "2"}]
 
 
+def test_a_bad_row_changes_no_other(run, model):
+    run("predict m - --format csv --keep --skip-bad -o b.jsonl", stdin="text,n\ngood, 1\nx\n")
+    assert without_added(read("b.jsonl")) == [{"text": "good", "n": " 1"}]
+
+
+def test_a_filter_may_empty_the_first_batch(run, model):
+    Path("a.txt").write_text(f"bad{' ' * 2**22}\n" * 2 + "good\n")
+    run("predict m a.txt --keep --only good -o b.parquet")
+    assert without_added(read("b.parquet")) == [{"text": "good"}]
+
+
+def test_an_id_in_another_case_takes_no_title(run, model):
+    assert run("predict m - --id Label", stdin="Label,text\na,day\n").out.startswith("Label,label,")
+
+
 def test_filtered_lines_stay_lines(run, model):
     lines = "__label__x good\r\nbad\n  good, é \n"
     assert run("predict m - --keep --only good", stdin=lines).out == lines.replace("bad\n", "")

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from fastlogit.exceptions import warn
-from fastlogit.io.output.rows import Part, free_titles, joined
+from fastlogit.io.output.rows import Part, free_titles
 from fastlogit.io.records import Column, Records
 from fastlogit.io.spelling import as_text, as_utf8, as_values
-from fastlogit.kernels.io import numbers
+from fastlogit.kernels.io.cells import joined, printed
 from fastlogit.runtime.display import CONTROLS, printable
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -74,7 +74,7 @@ class _Writer:
 
     def _added(self, column: Column) -> list[bytes]:
         if not isinstance(column, list):
-            return numbers.printed(column, b"")
+            return printed(column, b"")
         texts = {label: _label_text(label) for label in set(column)}
         if any(_safe(text) != text for text in texts.values()):  # they are counted by the row
             return [self._guarded(texts[label]) for label in column]

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from fastlogit.exceptions import warn
-from fastlogit.io.output.rows import Part, free_titles, joined
+from fastlogit.io.output.rows import Part, free_titles
 from fastlogit.io.records import Column
 from fastlogit.io.spelling import as_json, as_utf8, as_values
-from fastlogit.kernels.io import numbers
+from fastlogit.kernels.io.cells import joined, printed
 
 
 def as_json_lines(parts: Iterable[Part]) -> Iterator[bytes]:
@@ -50,7 +50,7 @@ def _extended(part: Part, titles: list[str], added: list[list[bytes]]) -> list[A
 
 def _cells(column: Column) -> list[bytes]:
     if not isinstance(column, list):
-        return numbers.printed(column, b"null")
+        return printed(column, b"null")
     cells = {label: as_utf8(as_json(label)) for label in set(column)}
     return list(map(cells.__getitem__, column))
 

@@ -25,7 +25,7 @@ def write_parquet(
     parts = iter(settled(parts, types.see) if settle else parts)
     first = next(parts)
     if not settle:
-        types.see(first.carried())
+        types.see(first.records.columns)  # a filter may have left none of its rows
     fields = types.fields()
     kind = pa.array([label]).type
     for title, name in zip(free_titles(first.added, types.names), first.added, strict=True):

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from fastlogit.io.dialect import name_key
 from fastlogit.io.records import Column, Records
 
 
@@ -33,17 +32,9 @@ class Part(NamedTuple):
 
 def free_titles(titles: Iterable[str], taken: Iterable[str]) -> list[str]:
     """A record keeps its own `label`, so the one that is added becomes `predicted_label`."""
-    keys, free = set(map(name_key, taken)), []
+    keys, free = set(taken), []
     for title in titles:
-        while name_key(title) in keys:
+        while title in keys:
             title = f"predicted_{title}"
         free.append(title)
     return free
-
-
-def joined(columns: list[list[bytes] | bytes], n_rows: int) -> bytes:
-    """Row after row, from columns of cells and of what stands between them in every row."""
-    pieces = [b""] * (n_rows * len(columns))
-    for k, column in enumerate(columns):
-        pieces[k :: len(columns)] = [column] * n_rows if isinstance(column, bytes) else column
-    return b"".join(pieces)

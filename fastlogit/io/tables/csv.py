@@ -173,6 +173,7 @@ class DelimitedReader(TableReader):
                 )
                 row = self._regular_row if quote and quote.encode() in block else None
                 return table, partial(regular_spans, block, row, width == 1)
+        written = block
         if quote:  # the csv module allows no space after a closing quote
             block = self._padded_cell.sub(rb"\1", block)
         text = self._text(block, self._lines)
@@ -182,8 +183,15 @@ class DelimitedReader(TableReader):
             found, faults = other if len(other[1]) < len(faults) else (found, faults)
         for fault in faults:
             self._source.reject(fault)
+        spans = [span for _, span in found]
+        if faults and found:  # the others are read as if those had not been there
+            each = written.split(b"\n")
+            good = b"".join(line + b"\n" for a, b, _ in spans for line in each[a:b])
+            table = self._parse(good, not quote or bool(self._regular_rows.fullmatch(good)))[0]
+            if len(table) == len(spans):
+                return table, partial(iter, spans)
         columns = [strings([row[k] or None for row, _ in found]) for k in range(width)]
-        return pa.table(columns, numbered), partial(iter, [span for _, span in found])
+        return pa.table(columns, numbered), partial(iter, spans)
 
     def _text(self, block: bytes, lines_before: int) -> str:
         if self._source.skipped:  # `_rows` then finds the rows that are not UTF-8
