@@ -78,10 +78,7 @@ def test_labels_that_only_held_out_rows_have_are_mistakes_and_stay_in_the_model(
         [f"rare{k}" if k < n_rare else f"c{own}"] + ["all"] * several for k, own in enumerate(y)
     ]
     write("a.txt", [f"{text} {text[:2]} {text[:2]}" for text in texts], labels)
-    printed = run(
-        "train a.txt --holdout 0.1 -o m"
-        + " --threshold all=0.4" * several
-    )
+    printed = run("train a.txt --holdout 0.1 -o m" + " --threshold all=0.4" * several)
     assert measure(printed, "accuracy") == pytest.approx(1 - n_rare / 1000, abs=0.02)
     assert "are held out" in printed.err
     assert len(load("m").classes_) == n_rare + 2 + several

@@ -2,8 +2,10 @@
 
 import copy
 import pickle
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 import sklearn
@@ -189,6 +191,14 @@ def test_a_score_of_several_labels_or_of_counts():
     model = LogisticRegressionCV([1], scoring="neg_log_loss").fit(X, 2 * Y, trials=np.full(200, 3))
     wanted = (model.predict_log_proba(X) * np.column_stack([3 - 2 * Y, 2 * Y])).sum() / 600
     assert_allclose(model.score(X, 2 * Y, trials=np.full(200, 3)), wanted)
+
+
+def test_a_search_that_the_first_release_saved_still_scores_by_accuracy():
+    model = fl.load(Path(__file__).parents[1] / "fixtures" / "format1_logistic_cv.flm")
+    rows = np.eye(model.n_features_in_)
+    if hasattr(model, "feature_names_in_"):
+        rows = pd.DataFrame(rows, columns=model.feature_names_in_)
+    assert model.score(rows, model.predict(rows)) == 1
 
 
 def test_a_scoring_function_may_call_score():
