@@ -343,12 +343,12 @@ class EncodedClassifier(
         """Every prediction is the model's, which may have a `_top` of its own."""
         with self._steady():  # a stream replaces both when it adds features
             encoder, model = self._encoder(), self._model()
-        return model, [] if is_empty(X) else self._encode(encoder, X, self.n_jobs)
+        return model, [] if is_empty(X) else self._to_score(encoder, X)
 
     def _explain(self, X: Any, label: Any) -> Explanation:
         """`explain`, for an X of one row."""
         with self._steady(), Team(1) as team:
-            row = as_design(self._encode(self._encoder(), X, self.n_jobs), team)
+            row = as_design(self._to_score(self._encoder(), X), team)
             label = self.positive if label is None and self.kind_ == "binary" else label
             return explain_row(self._model(), row, label, partial(self._names_in, X))
 
@@ -436,6 +436,10 @@ class EncodedClassifier(
 
     def _encode(self, encoder: Any, X: Any, n_jobs: int | None) -> Any:
         raise NotImplementedError
+
+    def _to_score(self, encoder: Any, X: Any) -> Any:
+        """`_encode` for a prediction, which may not need the whole matrix."""
+        return self._encode(encoder, X, self.n_jobs)
 
     def _copy(self, X: Any, first_row: int) -> tuple[Any, int]:
         """Rows that share nothing with the caller's, and their number."""

@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 from fastlogit.kernels.text.alphabet import Alphabet, TokenKind, UnicodeAlphabet
 from fastlogit.kernels.text.counting import NgramCounter, Ngrams
+from fastlogit.kernels.text.term_index import TermIndex
 from fastlogit.kernels.text.term_table import TermTable
 from fastlogit.kernels.text.tokenizer import Tokenizer
 from fastlogit.runtime.limits import require_memory
 from fastlogit.runtime.team import Team
+from fastlogit.text.arrow import ArrowTexts
 from fastlogit.text.characters import Accents, normalized, rewritten, traits_of
 from fastlogit.text.terms import VOCABULARY_SEED, TermList
 
@@ -70,7 +72,7 @@ class Analyzer:
             self._sizes, accents = (1, 1), None
         lone_letters = NATIVE_PATTERNS.get(options["token_pattern"], False)
         self._alphabet = _alphabet(self.kind, unicode, lowercase, accents, lone_letters)
-        self._stop_words: tuple[TermTable | None, int] = None, 0
+        self._stop_words: tuple[TermIndex | None, int] = None, 0
         if stop_words and self.kind is TokenKind.WORDS:
             self._stop_words = self._stop_table(stop_words, unicode)
         self._characters = None  # the alphabet and sizes of those that are counted beside words
@@ -94,7 +96,7 @@ class Analyzer:
             return self.n_features // 2
         return int(np.count_nonzero(terms.text[terms.offsets[:-1]] == ord('"')))
 
-    def prepared(self, texts: list[str]) -> list[Any]:
+    def prepared(self, texts: list[str] | ArrowTexts) -> list[Any] | ArrowTexts:
         """What a counter takes. The user's functions run here, on the caller's thread."""
         for name, sizes in self._wide_ranges.items():
             longest = max(map(len, texts), default=0)
@@ -112,8 +114,8 @@ class Analyzer:
 
     def counter(
         self,
-        term_table: TermTable | None,
-        learning: bool = False,
+        term_index: TermIndex | None = None,
+        term_table: TermTable | None = None,
         documents: NDArray[np.uint32] | None = None,
     ) -> NgramCounter:
         boundary = self.boundary(None)
@@ -123,9 +125,9 @@ class Analyzer:
             alphabet, sizes = self._characters
             columns = range(boundary or self.n_features)
             kinds.insert(0, Ngrams(alphabet, self.seed, sizes, columns, None, 0, True))
-        return NgramCounter(kinds, term_table, learning, documents)
+        return NgramCounter(kinds, term_table, term_index, documents)
 
-    def _stop_table(self, words: list[str], unicode: bool) -> tuple[TermTable, int]:
+    def _stop_table(self, words: list[str], unicode: bool) -> tuple[TermIndex, int]:
         """With the most tokens in one. Under the Unicode rules, they are read as a text is."""
         kind, size = TokenKind.GIVEN_TERMS, 1
         if unicode:

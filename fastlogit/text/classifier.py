@@ -24,6 +24,7 @@ from fastlogit.text.analyzer import ANY_WORD_PATTERN, work_per_character
 from fastlogit.text.blocks import term_blocks, terms_in
 from fastlogit.text.documents import as_documents, in_batches
 from fastlogit.text.options import TextParameters, refuse_overruled
+from fastlogit.text.scoring import TextRows
 from fastlogit.text.vectorizer import TextVectorizer
 from fastlogit.text.vocabulary import is_selective
 
@@ -207,11 +208,18 @@ class TextClassifier(TextParameters, EncodedClassifier):
     def _encode(self, encoder: TextVectorizer, X: Iterable[str], n_jobs: int | None) -> Design:
         return encoder._rows(X, n_jobs)
 
+    def _to_score(self, encoder: TextVectorizer, X: Iterable[str]) -> Design:
+        space = encoder._fitted_space()
+        # Texts are read within the model's lock, which a stream waits for, and on any thread.
+        if self.online or not space.analyzer.native or space.options["dtype"] != np.float32:
+            return super()._to_score(encoder, X)
+        return TextRows(space, as_documents(X), self.n_jobs)
+
     def _copy(self, X: Any, first_row: int) -> tuple[list[str], int]:
-        texts = as_documents(X).texts.copy()
+        texts = list(as_documents(X).texts)
         return texts, len(texts)
 
-    def _parts(self, X: Any, first_row: int) -> Iterator[tuple[list[str], int, float]]:
+    def _parts(self, X: Any, first_row: int) -> Iterator[tuple[Any, int, float]]:
         cost = 2 + 2 * work_per_character(vars(self))  # bytes, as text, terms and entries
         return ((texts, len(texts), cost * int(sizes[-1])) for texts, sizes in in_batches(X))
 

@@ -98,14 +98,14 @@ def count_terms(
     counts = Counts(indptr, np.empty(0, np.int32), np.empty(0, dtype), [])
     counted: dict[int, CountedBatch] = {}
 
-    def step(shares: list[list[Any]], part: int) -> int:
+    def step(shares: list[Any], part: int) -> int:
         if batch := counted.pop(part, None):
             counters[part].store(*counts.of(batch))
             finish(counts, batch)
         return counters[part].count(shares[part])
 
     used = 0
-    for spans in _rounds(sizes, parts, -(-work // (parts * BATCH_WORK))):
+    for spans in rounds(sizes, parts, -(-work // (parts * BATCH_WORK))):
         shares = [analyzer.prepared(texts[start:stop]) for start, stop in spans]
         entries = team.run(partial(step, shares), parts)
         counts.make_room(used, used + sum(entries), sizes[spans[-1][1]] / sizes[-1])
@@ -118,7 +118,7 @@ def count_terms(
     return counts
 
 
-def _rounds(sizes: Indices, parts: int, count: int) -> Iterator[list[tuple[int, int]]]:
+def rounds(sizes: Indices, parts: int, count: int) -> Iterator[list[tuple[int, int]]]:
     """For each round, the rows of each thread."""
     cuts = np.searchsorted(sizes, np.linspace(0, sizes[-1], count * parts + 1)).tolist()
     for first in range(0, count * parts, parts):

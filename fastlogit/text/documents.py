@@ -1,4 +1,4 @@
-"""The user's texts, in any form, as a list of strings."""
+"""The user's texts, in any form, as a list of strings or in Arrow's buffers."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, islice
@@ -10,6 +10,7 @@ import numpy as np
 from fastlogit.kernels.text import counting
 from fastlogit.problem.frames import as_list, is_dask
 from fastlogit.runtime.types import Indices
+from fastlogit.text.arrow import ArrowTexts, arrow_texts
 
 TEXT_OVERHEAD = 40  # what a text costs beyond its characters, in characters
 BATCH_SIZE = 8_000_000  # characters
@@ -17,11 +18,14 @@ Reader = Callable[[Any, int], Any]  # from a cell and its row, to what the analy
 
 
 class Documents(NamedTuple):
-    texts: list[Any]  # strings, unless a Reader let others through
+    texts: list[Any] | ArrowTexts  # strings, unless a Reader let others through
     sizes: Indices  # the running total of the texts' sizes, from 0
 
 
 def as_documents(texts: Any, first_row: int = 0, read: Reader | None = None) -> Documents:
+    if read is None and type(texts) is not list and (held := arrow_texts(texts)) is not None:
+        overheads = TEXT_OVERHEAD * np.arange(len(held) + 1)
+        return Documents(held, held.offsets - held.offsets[0] + overheads)
     cells = texts if type(texts) is list else _as_list(texts)
     if read is not None:
         cells = [read(cell, row) for row, cell in enumerate(cells, first_row)]

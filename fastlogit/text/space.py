@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from fastlogit.io.model.state import State
 from fastlogit.kernels.text import weighting
-from fastlogit.kernels.text.term_table import TermTable
+from fastlogit.kernels.text.term_index import TermIndex
 from fastlogit.kernels.text.weighting import Frequency
-from fastlogit.runtime.limits import require_memory
+from fastlogit.problem.design import Design
+from fastlogit.runtime.limits import require_memory, with_advice
 from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats, Indices
 from fastlogit.text.analyzer import MOST_SIZES, Analyzer
@@ -31,7 +32,7 @@ class TextSpace:
         self.kept: Indices | None = None  # if hashed columns are pruned, those that are left
         self.hashes: Indices | None = None  # the same, if the matrix has no others
         self._kept_bits: NDArray[np.uint8] | None = None
-        self._term_table: TermTable | None = None
+        self._term_index: TermIndex | None = None
         self.boundary = self.analyzer.boundary(None)  # the columns before it are normed apart
         self._norm = NORMS[options["norm"]]
         self._frequency = Frequency.LOGARITHM if options["sublinear_tf"] else Frequency.COUNT
@@ -99,12 +100,27 @@ class TextSpace:
         self.kept = self.hashes = columns
         self.boundary = int(columns.searchsorted(self.boundary))
 
+    @property
+    def weighing(self) -> tuple[Frequency, Floats | None, int, int]:
+        """How counts become values, as the kernels take it."""
+        return self._frequency, self.idf, self._norm, self.boundary
+
+    def term_index(self, team: Team) -> TermIndex | None:
+        return self._term_index or self._index(team)
+
+    def rows(self, documents: Documents, n_jobs: int | None) -> Design:
+        try:
+            with Team(n_jobs) as team:
+                return self.transform(documents, team).design(self.width)
+        except MemoryError as error:  # unlike a MemoryNeed, this costs one short text nothing
+            raise with_advice(error, self.advice) from None
+
     def transform(self, documents: Documents, team: Team) -> Counts:
-        term_table = self._term_table or self._index(team)
+        term_index = self.term_index(team)
         counts = count_terms(
             documents,
             self.analyzer,
-            lambda _: self.analyzer.counter(term_table),
+            lambda _: self.analyzer.counter(term_index),
             self.options["dtype"],
             partial(self._finish_batch, None),
             team,
@@ -144,16 +160,16 @@ class TextSpace:
     def _hashes(self, columns: NDArray[np.integer]) -> list[int]:
         return (columns if self.hashes is None else self.hashes[columns]).tolist()
 
-    def _index(self, team: Team) -> TermTable | None:
+    def _index(self, team: Team) -> TermIndex | None:
         """Make the tables that `transform` looks terms up in, when it first runs."""
         if self.terms is not None:
             self._skip_hopeless_sizes(self.terms)
-            self._term_table = self.terms.index(self.analyzer.kind, self.analyzer.seed, team)
+            self._term_index = self.terms.index(self.analyzer.kind, self.analyzer.seed, team)
         elif self.kept is not None and self._kept_bits is None:
             bits = np.zeros(self.analyzer.n_features // 8 + 1, np.uint8)
             np.bitwise_or.at(bits, self.kept >> 3, (1 << (self.kept & 7)).astype(np.uint8))
             self._kept_bits = bits
-        return self._term_table
+        return self._term_index
 
     def _skip_hopeless_sizes(self, terms: TermList) -> None:
         """Making n-grams of every size takes the square of a text's length, and finds no more."""
@@ -174,4 +190,4 @@ class TextSpace:
             if self.hashes is not None and len(rows[0]):
                 columns = counts.columns[batch.start : rows[0][-1]]
                 columns[:] = self.hashes.searchsorted(columns)
-        weighting.weigh(*rows, self._frequency, self.idf, self._norm, self.boundary)
+        weighting.weigh(*rows, *self.weighing)

@@ -13,6 +13,7 @@ from fastlogit.io.model.sorted_strings import front_coded, text_and_lengths
 from fastlogit.io.model.state import State
 from fastlogit.kernels.text import terms as kernel
 from fastlogit.kernels.text.alphabet import TokenKind
+from fastlogit.kernels.text.term_index import TermIndex
 from fastlogit.kernels.text.term_table import TermTable
 from fastlogit.runtime.limits import require_memory
 from fastlogit.runtime.memory import zeros
@@ -74,13 +75,11 @@ class TermList:
         numbers = np.arange(len(self)) if chosen is None else chosen
         return kernel.decode(self.text, self.offsets, np.ascontiguousarray(numbers, np.int64))
 
-    def index(self, kind: TokenKind, seed: tuple[int, ...], team: Team) -> TermTable:
+    def index(self, kind: TokenKind, seed: tuple[int, ...], team: Team) -> TermIndex:
         fingerprints = zeros((len(self),), np.uint64)
         task = partial(kernel.fingerprint, self.text, self.offsets, kind, seed, fingerprints)
         team.cover_evenly(task, len(self), TERM_WORK * len(self))
-        term_table = TermTable()
-        term_table.index(fingerprints)
-        return term_table
+        return TermIndex(fingerprints)
 
 
 def in_order(term_table: TermTable, numbers: Indices, team: Team) -> Indices:

@@ -14,7 +14,7 @@ from fastlogit.exceptions import warn
 from fastlogit.io.model.state import State
 from fastlogit.problem.design import Design
 from fastlogit.runtime.extras import scipy_sparse
-from fastlogit.runtime.limits import MemoryNeed, with_advice
+from fastlogit.runtime.limits import MemoryNeed
 from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats
 from fastlogit.text.documents import Reader, as_documents, in_batches
@@ -244,12 +244,7 @@ class TextVectorizer(TextSteps):
 
     def _rows(self, texts: Iterable[str], n_jobs: int | None, read: Reader | None = None) -> Design:
         """`transform`, without the time that making a SciPy matrix takes."""
-        space = self._fitted_space()
-        try:
-            with Team(n_jobs) as team:
-                return space.transform(as_documents(texts, 0, read), team).design(space.width)
-        except MemoryError as error:  # unlike a MemoryNeed, this costs one short text nothing
-            raise with_advice(error, space.advice) from None
+        return self._fitted_space().rows(as_documents(texts, 0, read), n_jobs)
 
     def _memory_advice(self) -> str:
         return self._fitted_space().advice()

@@ -94,8 +94,8 @@ class VocabularyBuilder:
             else:
                 self._term_tables.append(TermTable())
         if n_features:
-            return self._analyzer.counter(None, documents=self._hashed_documents[part])
-        return self._analyzer.counter(self._term_tables[part], learning=True)
+            return self._analyzer.counter(documents=self._hashed_documents[part])
+        return self._analyzer.counter(term_table=self._term_tables[part])
 
     def _total(self, counts: Counts, batch: CountedBatch) -> None:
         if self._options["max_features"] is not None and not self._options["binary"]:

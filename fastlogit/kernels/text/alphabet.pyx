@@ -159,6 +159,10 @@ cdef class UnicodeAlphabet(Alphabet):
                 if length:
                     state, last_order, leads = LETTER if out[at - 1] else GAP, 0, True
             stop = min(read + RUN, n)
+            while not words and read < stop and source[read] < 0x80:
+                entry = entry_of(self, source[read])
+                memcpy(out + at, &entry, 4)
+                read, at, last_order, leads = read + 1, at + (entry >> 56) - 1, 0, True
             while read < stop or parts:
                 if parts:
                     code, parts = parts & 0xffff, parts >> 16

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlogit.kernels.text.alphabet import Alphabet
+from fastlogit.kernels.text.term_index import TermIndex
 from fastlogit.kernels.text.term_table import TermTable
 from fastlogit.kernels.text.tokenizer import Tokenizer
 from fastlogit.runtime.types import Indices
@@ -17,7 +18,7 @@ class Ngrams(Tokenizer):
         seed: tuple[int, ...],
         ngram_range: tuple[int, ...],
         columns: range,
-        stop_words: TermTable | None,
+        stop_words: TermIndex | None,
         stop_size: int,
         in_quotes: bool,
     ) -> None: ...
@@ -27,10 +28,10 @@ class NgramCounter:
         self,
         kinds: list[Ngrams],
         term_table: TermTable | None,
-        learning: bool,
+        term_index: TermIndex | None,
         documents: NDArray[np.uint32] | None,
     ) -> None: ...
-    def count(self, texts: list[Any]) -> int: ...
+    def count(self, texts: Any) -> int: ...
     def store(
         self, ends: Indices, columns: NDArray[np.int32], counts: NDArray[Any], before: int
     ) -> None: ...

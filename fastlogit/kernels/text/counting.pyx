@@ -8,33 +8,22 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
 from fastlogit.kernels.text.alphabet cimport CHARACTERS_IN_WORDS, GIVEN_TERMS, WORDS, Alphabet
-from fastlogit.kernels.text.buffer cimport Buffer, reserve
+from fastlogit.kernels.text.buffer cimport reserve
 from fastlogit.kernels.text.fingerprint cimport QUOTE, Seed, extended, quoted
+from fastlogit.kernels.text.term_index cimport BLOCK, Tally, TermIndex
 from fastlogit.kernels.text.term_table cimport (
     PREFETCH_AHEAD, Slot, Slots, TermTable, expect, find, prefetch_slot,
 )
 from fastlogit.kernels.simd cimport multiply_high, prefetch, real
-from fastlogit.kernels.text.tokenizer cimport Span, Tokenizer
+from fastlogit.kernels.text.tokenizer cimport Span
 
 import numpy as np
 
 cdef enum:
-    BLOCK = 512  # n-grams that are made at once
     # The table of a text's terms is kept very empty while it fits the nearest cache.
     NEAR_SLOTS = 8192
     MAX_SLOTS = 1 << 30  # so that `base` plus a term's place fits 32 bits
     SHORT_TOKEN = 16  # bytes; one copy of a fixed size is quicker than one of the true length
-
-
-cdef struct Source:
-    const char* utf8
-    Py_ssize_t length
-
-
-cdef struct Term:
-    uint64_t key  # its fingerprint or, when hashing, its column
-    uint32_t count
-    uint32_t first, size  # its tokens, where it first occurs
 
 
 def running_lengths(list texts, Py_ssize_t overhead):
@@ -58,14 +47,8 @@ cdef class Ngrams(Tokenizer):
     `in_quotes` is for runs of characters that are counted beside words.
     """
 
-    cdef TermTable stop_words
-    cdef Py_ssize_t shortest, longest, stop_size
-    cdef uint64_t first_column, n_columns
-    cdef bint in_quotes
-    cdef uint32_t end  # of its terms among those of the last text
-
     def __cinit__(
-        self, Alphabet alphabet, seed, ngram_range, columns, TermTable stop_words,
+        self, Alphabet alphabet, seed, ngram_range, columns, TermIndex stop_words,
         Py_ssize_t stop_size, bint in_quotes,
     ):
         self.shortest, self.longest = ngram_range
@@ -81,15 +64,15 @@ cdef class Ngrams(Tokenizer):
         cdef Py_ssize_t k, last, kept = 0, stopped = 0  # the end of the stop words so far
         for k in range(self.count):
             ngram = fingerprints[k]
-            stopped = max(stopped, (k + 1) * (find(self.stop_words.table, ngram).mark != 0))
+            stopped = max(stopped, (k + 1) * self.stop_words.has(ngram))
             for last in range(k + 1, min(k + self.stop_size, self.count)):
                 ngram = extended(ngram, fingerprints[last], self.seed)
-                stopped = max(stopped, (last + 1) * (find(self.stop_words.table, ngram).mark != 0))
+                stopped = max(stopped, (last + 1) * self.stop_words.has(ngram))
             spans[kept], fingerprints[kept] = spans[k], fingerprints[k]
             kept += k >= stopped
         self.count = kept
 
-    cdef inline Py_ssize_t length(self, Term term) noexcept nogil:
+    cdef Py_ssize_t length(self, Term term) noexcept nogil:
         cdef const Span* spans = <Span*> self.spans.data + term.first
         cdef Py_ssize_t k, length
         length = term.size - 1 if self.alphabet.kind == WORDS else 2 * self.in_quotes
@@ -97,7 +80,7 @@ cdef class Ngrams(Tokenizer):
             length += spans[k].end - spans[k].start
         return length
 
-    cdef inline void write(self, Term term, char* out) noexcept nogil:
+    cdef void write(self, Term term, char* out) noexcept nogil:
         """Write a term's text, and up to SHORT_TOKEN bytes beyond it."""
         cdef const Span* spans = <Span*> self.spans.data + term.first
         cdef Py_ssize_t k, length
@@ -117,28 +100,16 @@ cdef class Ngrams(Tokenizer):
 cdef class NgramCounter:
     """Counts the terms of one or two `kinds` of Ngrams, for one thread. A row has them in turn.
 
-    Without a `term_table`, a term's column is its hash. Otherwise it is its number there. A term
-    that is not there is entered if `learning` and left out if not. A hashing counter that is given
-    `documents`, (n_features,), adds up the texts that have each column.
+    A term's column is its number in a `term_table`, which enters new terms, or in a `term_index`,
+    which leaves them out. With neither it is its hash, and then `documents`, (n_features,), if
+    given, adds up the texts that have each column.
     """
 
-    cdef Ngrams first, second
-    cdef TermTable term_table
-    cdef bint learning
-    cdef object documents
-    cdef uint32_t* document_counts
-    # One text's distinct terms. A slot of `seen` holds `base` plus a term's place, so raising
-    # `base` empties it.
-    cdef Buffer terms, seen
-    cdef uint32_t n_terms, base, mask
-    # The batch's rows.
-    cdef Buffer sources, ends, columns, counts
-    cdef Py_ssize_t n_rows, n_entries
-
-    def __cinit__(self, list kinds, TermTable term_table, bint learning, documents):
+    def __cinit__(self, list kinds, TermTable term_table, TermIndex term_index, documents):
         cdef uint32_t[::1] document_counts
         self.first, self.second = kinds[0], kinds[1] if len(kinds) > 1 else None
-        self.term_table, self.learning, self.documents = term_table, learning, documents
+        self.term_table, self.documents = term_table, documents
+        self.tally = None if term_index is None else Tally(term_index)
         self.base = 1
         if documents is not None:
             document_counts = documents
@@ -152,26 +123,15 @@ cdef class NgramCounter:
         free(self.columns.data)
         free(self.counts.data)
 
-    def count(self, list texts):
-        """Take a batch of strings, or of lists of given terms; return its number of entries."""
-        cdef Py_ssize_t k, n = len(texts)
-        reserve(&self.sources, n * sizeof(Source))
-        reserve(&self.ends, n * sizeof(int64_t))
-        cdef Source* sources = <Source*> self.sources.data
-        cdef list held = [self._point_at(texts[k], sources + k) for k in range(n)]
-        self.n_rows, self.n_entries = n, 0
+    def count(self, texts):
+        """Take a batch of texts, and return its number of entries."""
+        cdef Py_ssize_t row
+        held = self.open_batch(texts)
+        reserve(&self.ends, self.n_rows * sizeof(int64_t))
         with nogil:
-            for k in range(n):
-                if k + 1 < n:
-                    prefetch(sources[k + 1].utf8)
-                    prefetch(sources[k + 1].utf8 + 64)
-                self._forget_terms()
-                self.n_terms = 0
-                self._find_terms(self.first, sources[k])
-                if self.second is not None:
-                    self._find_terms(self.second, sources[k])
-                self._add_row()
-                (<int64_t*> self.ends.data)[k] = self.n_entries
+            for row in range(self.n_rows):
+                self.count_row(row)
+                (<int64_t*> self.ends.data)[row] = self.n_entries
         del held
         return self.n_entries
 
@@ -203,6 +163,36 @@ cdef class NgramCounter:
             spellings.append(out[:length].decode("utf-8", "surrogatepass"))
         return spellings
 
+    cdef object open_batch(self, texts):
+        """Take ArrowTexts, or a list of strings or of lists of terms. Keep the result meanwhile."""
+        cdef Py_ssize_t k, n = len(texts)
+        reserve(&self.sources, n * sizeof(Source))
+        cdef Source* sources = <Source*> self.sources.data
+        self.n_rows, self.n_entries = n, 0
+        if isinstance(texts, list):
+            return [self._point_at(texts[k], sources + k) for k in range(n)]
+        cdef const unsigned char[::1] utf8 = texts.utf8
+        cdef const int64_t[::1] offsets = texts.offsets
+        cdef const char* start = ""
+        if utf8.shape[0]:
+            start = <const char*> &utf8[0]
+        for k in range(n):
+            sources[k] = Source(start + offsets[k], offsets[k + 1] - offsets[k])
+        return texts
+
+    cdef int count_row(self, Py_ssize_t row) except -1 nogil:
+        """Add one of the batch's texts to `columns` and `counts`."""
+        cdef const Source* source = <Source*> self.sources.data + row
+        if row + 1 < self.n_rows:
+            prefetch(source[1].utf8)
+            prefetch(source[1].utf8 + 64)
+        self._forget_terms()
+        self.n_terms = 0
+        self._find_terms(self.first, source[0])
+        if self.second is not None:
+            self._find_terms(self.second, source[0])
+        return self._add_row() if self.tally is None else self._add_known()
+
     cdef object _point_at(self, text, Source* source):
         """Find a text's UTF-8, and return the object that holds it."""
         if self.first.alphabet.kind == GIVEN_TERMS:
@@ -222,7 +212,8 @@ cdef class NgramCounter:
         cdef Py_ssize_t k, first = 0, n = kind.count
         cdef const Span* spans = <Span*> kind.spans.data
         cdef Py_ssize_t sizes = min(kind.longest - kind.shortest + 1, BLOCK)
-        self._size_table(self.n_terms + (n * sizes if n < BLOCK else BLOCK))
+        if self.tally is None:
+            self._size_table(self.n_terms + (n * sizes if n < BLOCK else BLOCK))
         if kind.alphabet.kind != CHARACTERS_IN_WORDS:
             self._add_ngrams(kind, 0, n, kind.shortest)
         else:
@@ -234,7 +225,7 @@ cdef class NgramCounter:
         kind.end = self.n_terms
         return 0
 
-    cdef inline int _add_ngrams(
+    cdef int _add_ngrams(
         self, Ngrams kind, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t shortest
     ) except -1 nogil:
         """Count the n-grams within tokens start..stop."""
@@ -251,12 +242,14 @@ cdef class NgramCounter:
                     for k in range(n):
                         ngrams[k] = extended(shorter[k], fingerprints[start + k + size - 1], seed)
                     shorter = ngrams
-                if size >= shortest:
+                if size >= shortest and self.tally is not None:
+                    self.tally.add(shorter, n)
+                elif size >= shortest:
                     self._add_terms(kind, shorter, n, start, size)
             start += BLOCK
         return 0
 
-    cdef inline int _add_terms(
+    cdef int _add_terms(
         self, Ngrams kind, const uint64_t* fingerprints, Py_ssize_t n, Py_ssize_t first,
         Py_ssize_t size,
     ) except -1 nogil:
@@ -285,7 +278,7 @@ cdef class NgramCounter:
         self.n_terms = count
         return 0
 
-    cdef inline void _forget_terms(self) noexcept nogil:
+    cdef void _forget_terms(self) noexcept nogil:
         self.base += self.n_terms
         if self.base > MAX_SLOTS:
             memset(self.seen.data, 0, self.seen.size)
@@ -328,25 +321,31 @@ cdef class NgramCounter:
                 self.document_counts[terms[k].key] += 1
             self.n_entries += n
             return 0
-        if self.learning:
-            expect(self.term_table, n)
+        expect(self.term_table, n)
         cdef Slots table = self.term_table.table
         for k in range(min(PREFETCH_AHEAD, n)):
             prefetch_slot(table, terms[k].key)
         for k in range(n):
             prefetch_slot(table, terms[min(k + PREFETCH_AHEAD, n - 1)].key)
             slot = find(table, terms[k].key)
-            if self.learning:
-                if not slot.mark and k < self.first.end:
-                    self._enter(self.first, slot, terms[k])
-                elif not slot.mark:
-                    self._enter(self.second, slot, terms[k])
-                slot.documents += 1
-            columns[at], counts[at] = slot.mark - 1, terms[k].count
-            at += slot.mark != 0
-        self.n_entries = at
+            if not slot.mark and k < self.first.end:
+                self._enter(self.first, slot, terms[k])
+            elif not slot.mark:
+                self._enter(self.second, slot, terms[k])
+            slot.documents += 1
+            columns[at + k], counts[at + k] = slot.mark - 1, terms[k].count
+        self.n_entries += n
         return 0
 
-    cdef inline int _enter(self, Ngrams kind, Slot* slot, Term term) except -1 nogil:
+    cdef int _add_known(self) except -1 nogil:
+        self.tally.look_up()
+        cdef Py_ssize_t at = self.n_entries
+        self.n_entries += self.tally.n_found
+        reserve(&self.columns, (self.n_entries + 1) * sizeof(int32_t))
+        reserve(&self.counts, (self.n_entries + 1) * sizeof(int32_t))
+        self.tally.drain(<int32_t*> self.columns.data + at, <uint32_t*> self.counts.data + at)
+        return 0
+
+    cdef int _enter(self, Ngrams kind, Slot* slot, Term term) except -1 nogil:
         kind.write(term, self.term_table.enter(slot, term.key, kind.length(term)))
         return 0

@@ -30,8 +30,12 @@ cdef inline uint64_t word_at(const unsigned char* text) noexcept nogil:
 
 
 cdef inline uint64_t low_bytes(Py_ssize_t n) noexcept nogil:
-    """A mask of 0 to 8 bytes."""
-    return ((<uint64_t> 1 << 4 * n) << 4 * n) - 1
+    """A mask of the first n bytes of a word, for n from -8 to 16."""
+    cdef const unsigned char* ones_then_zeros = (
+        b"\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff"
+        b"\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0"
+    )
+    return word_at(ones_then_zeros + 16 - n)
 
 
 cdef inline uint64_t mix(uint64_t x, uint64_t y) noexcept nogil:
@@ -43,10 +47,8 @@ cdef inline uint64_t of_token(const unsigned char* text, Py_ssize_t n, Seed seed
     while n > 16:
         state = seed.b + mix(word_at(text) ^ seed.a, word_at(text + 8) ^ state)
         text, n = text + 16, n - 16
-    cdef Py_ssize_t head = min(n, 8)
     return mix(
-        (word_at(text) & low_bytes(head)) ^ seed.a,
-        (word_at(text + 8) & low_bytes(n - head)) ^ state,
+        (word_at(text) & low_bytes(n)) ^ seed.a, (word_at(text + 8) & low_bytes(n - 8)) ^ state
     )
 
 

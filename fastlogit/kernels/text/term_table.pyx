@@ -63,17 +63,6 @@ cdef class TermTable:
         slot.fingerprint, slot.mark = fingerprint, <int32_t> self.count
         return self.text.data + start
 
-    def index(self, const uint64_t[::1] fingerprints):
-        """Fill an empty table from `fingerprints`, (terms,), with no text: for look-ups only."""
-        cdef Py_ssize_t k, n = fingerprints.shape[0]
-        cdef Slot* slot
-        expect(self, n)
-        with nogil:
-            for k in range(n):
-                prefetch_slot(self.table, fingerprints[min(k + PREFETCH_AHEAD, n - 1)])
-                slot = find(self.table, fingerprints[k])
-                slot.fingerprint, slot.mark = fingerprints[k], <int32_t> (k + 1)
-
     def absorb(self, TermTable other, uint32_t least=0):
         """Add the terms that `other` has in at least `least` documents.
 

@@ -14,6 +14,7 @@ from fastlogit.kernels.text.fingerprint cimport SLACK, of_token, word_at
 
 cdef enum:
     MAX_BYTES = 2_000_000_000  # so that a Span fits 32 bits
+    EDGES = 16  # of words, which are found at once: 64 bytes of prose have up to twice as many
 
 
 cdef class Tokenizer:
@@ -80,6 +81,12 @@ cdef inline uint64_t nonzero_bytes(const unsigned char* text) noexcept nogil:
     return bits
 
 
+cdef inline Py_ssize_t count_bits(uint64_t x) noexcept nogil:
+    x -= x >> 1 & 0x5555555555555555ULL
+    x = (x & 0x3333333333333333ULL) + (x >> 2 & 0x3333333333333333ULL)
+    return ((x + (x >> 4)) & 0x0f0f0f0f0f0f0f0fULL) * 0x0101010101010101ULL >> 56
+
+
 cdef Py_ssize_t find_words(
     const unsigned char* text, Py_ssize_t n, Alphabet alphabet, Span* spans
 ) except -1 nogil:
@@ -89,18 +96,22 @@ cdef Py_ssize_t find_words(
     cdef uint64_t inside, changes, before = 0, after = nonzero_bytes(text), wide = 0
     cdef Py_ssize_t first, k, found = 0, kept = 0
     cdef uint32_t start, end
+    cdef uint32_t* out
     for first in range(0, n + 1, 64):
         inside = after
         after = nonzero_bytes(text + first + 64) if first + 64 < n else 0
         if not lone_letters:
             inside &= inside << 1 | before | inside >> 1 | after << 63  # drops runs of one byte
+            for k in range(8):
+                wide |= word_at(text + first + 8 * k)
         changes, before = inside ^ (inside << 1 | before), inside >> 63
-        for k in range(8):
-            wide |= word_at(text + first + 8 * k)
+        # Writing edges that are not there costs less than a loop whose end is unpredictable.
+        out, found = edges + found, found + count_bits(changes)
         while changes:
-            edges[found] = <uint32_t> (first + trailing_zeros(changes))
-            changes &= changes - 1
-            found += 1
+            for k in range(EDGES):
+                out[k] = <uint32_t> (first + trailing_zeros(changes | <uint64_t> 1 << 63))
+                changes &= changes - 1
+            out += EDGES
     if lone_letters or not wide & 0x8080808080808080ULL:  # or every character is one byte
         return found // 2
     for k in range(found // 2):
