@@ -43,7 +43,7 @@ def race(name, folder):
     train, test = corpus(name, "train"), corpus(name, "test")
     lines, new_lines = write_lines(folder / "train", *train), write_lines(folder / "test", *test)
     start = time.perf_counter()
-    options = {"thread": THREADS, "verbose": 0}
+    options = {"thread": THREADS, "verbose": -1}  # quantize takes 0 for its default
     full = fasttext.train_supervised(lines, wordNgrams=2, **CORPORA[name], **options)
     training = time.perf_counter() - start
     full.save_model(str(folder / "full"))

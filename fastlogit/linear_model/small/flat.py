@@ -37,7 +37,7 @@ class FlatShrinker:
                 middle = self.n_outputs // 2
                 block = block - np.partition(block, middle, axis=1)[:, middle, None]
             features, outputs = block.nonzero()
-            yield first + features, outputs.astype(np.int32), block[features, outputs]
+            yield first + features, outputs.astype(np.int32), block[features, outputs], 1
 
     def holding(self, weights: SparseWeights) -> Any:
         """The model with these weights, which may be for only some of its columns."""

@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from fastlogit.linear_model.sparse_weights import SparseWeights
 from fastlogit.runtime.types import Floats, Indices
 
-Entries = tuple[NDArray[Any], NDArray[Any], NDArray[Any]]  # features in order, outputs and values
+# Features in order, outputs, values, and the share of its column's squares that each weight meets.
+Entries = tuple[NDArray[Any], NDArray[Any], NDArray[Any], Any]
 
 # A common column's rows are mostly settled by other columns, so its curvature grows more slowly
 # than its sum of squares.
@@ -36,11 +37,11 @@ class Candidates:
     def __init__(
         self, blocks: Iterable[Entries], squares: Floats, n_outputs: int, size: int
     ) -> None:
-        self._scales, self._shape = squares**POWER, (len(squares), n_outputs)
+        scales, self._shape = squares**POWER, (len(squares), n_outputs)
         most, least = WEIGHTS_PER_BYTE * size, 0.0
         held: list[list[NDArray[Any]]] = []
-        for features, outputs, values in blocks:
-            worths = np.square(values, dtype=np.float64) * self._scales[features]
+        for features, outputs, values, shares in blocks:
+            worths = np.square(values, dtype=np.float64) * scales[features] * shares**POWER
             own = np.flatnonzero(worths > least)
             held.append([each[own] for each in (features, outputs, values, worths)])
             if sum(len(part[0]) for part in held) > 2 * most:
@@ -68,7 +69,7 @@ class Candidates:
             own = own[places[self._features[own]] >= 0]
         features, values = self._features[own], self._values[own]
         if len(own):
-            step = STEP * math.sqrt(price / self._scales[features].mean())
+            step = STEP * math.sqrt(price / (self._worths[own] / values / values).mean())
             values = np.rint(values / step) * step
         left = values != 0
         entries = places[features[left]], self._outputs[own[left]], values[left]

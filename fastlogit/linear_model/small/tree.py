@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from fastlogit.linear_model.small.flat import twin
 from fastlogit.linear_model.small.pruning import Entries
 from fastlogit.linear_model.sparse_weights import SparseWeights
@@ -18,7 +20,9 @@ class TreeShrinker:
         self.n_numbers = self.n_weights + self._weights.shape[0]
 
     def entries(self) -> Iterator[Entries]:
-        yield self._weights.features(), self._weights.outputs, self._weights.values
+        """A node meets only some of a feature's rows: the more nodes use it, the fewer."""
+        weights, features = self._weights, self._weights.features()
+        yield features, weights.outputs, weights.values, 1 / np.diff(weights.starts)[features]
 
     def holding(self, weights: SparseWeights) -> Any:
         tree = replace(self.model._tree, weights=weights)
