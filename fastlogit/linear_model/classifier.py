@@ -58,6 +58,8 @@ class LinearClassifier(MatrixClassifier):
         return None if "coef_" in vars(self) else self._few_weights
 
     def _toward(self) -> Iterable[tuple[NDArray[np.integer], Floats]]:
+        if (few := self._held_weights()) and self._kind != "binary":
+            return few.by_output()
         coef, columns = self._coef, np.arange(self.coef_.shape[1])
         return [(columns, own) for own in ([-coef[0], coef[0]] if self._kind == "binary" else coef)]
 

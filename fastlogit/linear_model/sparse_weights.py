@@ -56,6 +56,13 @@ class SparseWeights:
         places, outputs, values = self.entries(features)
         return np.bincount(places, values * (outputs == output), len(features)).astype(np.float64)
 
+    def by_output(self) -> list[tuple[Indices, Floats]]:
+        """Each output's rising features, and its weights for them."""
+        order = np.argsort(self.outputs, kind="stable")
+        cuts = self.outputs[order].searchsorted(np.arange(1, self.n_outputs))
+        features, values = self.features()[order], self.values[order].astype(np.float64)
+        return list(zip(np.split(features, cuts), np.split(values, cuts), strict=True))
+
     def product(self, design: Design, team: Team) -> Floats:
         """X @ weights, which is not finite if X is not."""
         require_scores(design.shape[0], self.n_outputs)

@@ -11,7 +11,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastlogit.base.parameters import COUNT, NONE, POSITIVE, fitted, parameter, with_parameters
+from fastlogit.base.parameters import (
+    NONE,
+    POSITIVE,
+    Rule,
+    fitted,
+    is_number,
+    parameter,
+    with_parameters,
+)
 from fastlogit.linear_model.encoded import EncodedClassifier, FittedTo, OnlineOnly
 from fastlogit.linear_model.explanation import Explanation
 from fastlogit.linear_model.held_out import TermBlock
@@ -58,9 +66,9 @@ class TextClassifier(TextParameters, EncodedClassifier):
     multi_class: str = "auto"
     Cs: int | ArrayLike = CV_GRID
     alpha: float = 1e-7
-    max_size: int | None = parameter(
+    max_size: float | None = parameter(
         None,
-        NONE | COUNT,
+        NONE | Rule(lambda v: is_number(v) and 1 <= v < 2**63, "a number of bytes"),
         "The most bytes that the saved model may take. The fit then keeps the terms and weights "
         "that matter most, and rounds them.",
     )

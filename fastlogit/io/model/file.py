@@ -18,7 +18,7 @@ RecordOf = Callable[[Any], Record | None]
 
 
 def write_model(
-    path: FilePath, estimator: Any, record_of: RecordOf, compact: bool, max_size: int | None
+    path: FilePath, estimator: Any, record_of: RecordOf, compact: bool, max_size: float | None
 ) -> None:
     contents = _contents(estimator, record_of, compact)
     if max_size is not None and (size := archive_size(*contents)) > max_size:

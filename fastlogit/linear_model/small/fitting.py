@@ -145,7 +145,9 @@ class Shrinking:
             thresholds = np.random.default_rng(0).random(len(model.classes_)) ** WIDE_SPREAD
             thresholds = thresholds if model.kind_ == "multilabel" else float(thresholds[0])
         parts = {f"{self._classifier._ENCODER}_": encoder, "model_": twin(model)}
-        trial = twin(self._classifier, **parts, max_size=sys.maxsize, _tuned=(1.0, thresholds))
+        trial = twin(self._classifier, **parts, _tuned=(1.0, thresholds))
+        if not isinstance(trial.max_size, np.generic):  # whose spelling never varies
+            trial.max_size = sys.maxsize
         return saved_size(trial)
 
     def _too_small(self, needed: float) -> ValueError:

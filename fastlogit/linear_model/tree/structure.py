@@ -103,17 +103,13 @@ class LabelTree:
 
     def leaf_weights(self) -> Iterator[tuple[Indices, Floats]]:
         """For each label, the features that speak for its leaf, and `weights_along` its path."""
-        n_features, n_nodes = self.weights.shape
-        features, nodes, values = self.weights.entries(np.arange(n_features))
-        order = np.argsort(nodes, kind="stable")
-        features, values = features[order], values[order].astype(float)
-        ends = nodes[order].searchsorted(np.arange(n_nodes + 1))
+        nodes = self.weights.by_output()
         for path in self.paths(np.arange(len(self.labels))):
-            *above, leaf = (slice(ends[node], ends[node + 1]) for node in path)
-            own, sums = features[leaf][values[leaf] > 0], values[leaf][values[leaf] > 0]
-            for node in (each for each in above if each.stop > each.start):
-                places = features[node].searchsorted(own).clip(max=node.stop - node.start - 1)
-                sums += values[node][places] * (features[node][places] == own)
+            *above, (own, sums) = (nodes[node] for node in path)
+            own, sums = own[sums > 0], sums[sums > 0]
+            for features, values in (node for node in above if len(node[0])):
+                places = features.searchsorted(own).clip(max=len(features) - 1)
+                sums += values[places] * (features[places] == own)
             yield own, sums
 
     def best(self, design: Design, k: int, beam_width: int, team: Team) -> tuple[Indices, Floats]:

@@ -62,6 +62,9 @@ def test_the_file_fits_and_holds_the_model(options, labels, path):
     assert model.size_cost_["weights"][1] == np.count_nonzero(model.coef_)
     scores = model.vectorizer_.transform(TEXTS) @ model.coef_.T + model.intercept_
     assert_allclose(model.decision_function(TEXTS).reshape(scores.shape), scores, atol=1e-9)
+    names, top = model.vectorizer_.get_feature_names_out(), model.top_features(1)
+    last, label = model.coef_[-1], model.classes_[-1]
+    assert top[label] == [(names[last.argmax()], last.max())] or (last == last.max()).sum() > 1
     why = model.explain(TEXTS[0])
     assert why.intercept + sum(value for _, value in why) == pytest.approx(why.score, abs=1e-5)
     assert not any(term.startswith("#") for term, _ in why)
@@ -112,6 +115,11 @@ def test_a_refusal_names_a_size_that_works(labels, options, path):
     assert_fits_and_reloads(model.set_params(max_size=least).fit(TEXTS, LABELS[labels]), path)
     with pytest.raises(ValueError, match="too small"):
         model.set_params(max_size=least - 200).fit(TEXTS, LABELS[labels])
+
+
+@pytest.mark.parametrize("size", [1e4, np.int64(SIZE), np.float32(SIZE)], ids=repr)
+def test_a_size_may_be_any_kind_of_number(size, path):
+    assert_fits_and_reloads(TextClassifier(max_size=size).fit(TEXTS, CLASSES), path)
 
 
 def test_a_model_that_fits_as_it_is_loses_nothing(path):
