@@ -1,14 +1,18 @@
-"""Show why a text gets its label, or what a model has learnt.
+"""Show why a text or a row gets its label, or what a model has learnt.
 
 examples:
   fastlogit explain spam.model "You have won a prize"
   fastlogit explain spam.model - < message.txt
+  fastlogit explain churn.model '{"age": 41, "town": "Oslo"}'
   fastlogit explain spam.model --top 20
 
 Without TEXT it lists each class's strongest words or features."""
 
 import argparse
+import json
 import sys
+from contextlib import suppress
+from typing import Any
 
 from fastlogit.cli.options import classifier, count
 from fastlogit.cli.output import show
@@ -17,14 +21,16 @@ from fastlogit.runtime.display import printable, wants_colour
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a file that train wrote")
-    parser.add_argument("text", nargs="?", metavar="TEXT", help="a text; - is standard input")
+    parser.add_argument(
+        "text", nargs="?", metavar="TEXT", help="a text, or a row as JSON; - is standard input"
+    )
     parser.add_argument(
         "--top", type=count, metavar="K", help="features for each class; default: 10"
     )
 
 
 def run(args: argparse.Namespace) -> None:
-    from fastlogit.files.description import class_name
+    from fastlogit.files.description import class_name, shape_of
 
     model = classifier(args.model)
     if args.text is None:
@@ -36,9 +42,17 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError("--top lists a model's features, so it does not go with TEXT.")
     elif hasattr(model, "explain"):
         text = _standard_input() if args.text == "-" else args.text
-        show(model.explain(text).render(wants_colour(sys.stdout)))
+        row = _cells(text) if shape_of(model) == "table" else text
+        show(model.explain(row).render(wants_colour(sys.stdout)))
     else:
-        raise ValueError(f"{args.model} is not a model of text alone, so leave out TEXT.")
+        raise ValueError(f"{args.model} is not a model of text or of a table, so leave out TEXT.")
+
+
+def _cells(text: str) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(cells := json.loads(text), dict):
+            return {name: [cell] for name, cell in cells.items()}
+    raise ValueError('This is a model of a table, so give TEXT as a row such as {"age": 41}.')
 
 
 def _standard_input() -> str:

@@ -146,6 +146,7 @@ def _report(model: Any, seconds: float, args: argparse.Namespace) -> Iterator[st
         yield f"The text is the column {source.text!r}; no other feature is used."
     width = getattr(model, "model_", model).n_features_in_
     outcome = f"Trained on {counted(width, 'feature')} in {seconds:.2f} s"
+    outcome += " (with the held-out trial)" * bool(args.holdout)
     if args.online or args.resume is not None:
         yield f"{outcome}; the progressive log loss is {model.progressive_loss_:.4f}."
     else:

@@ -122,7 +122,8 @@ class Tuning:
         targets = self._targets
         counts = targets.counts() if targets.multilabel else targets.counts()[[self._positive]]
         calls = Calls(*map(np.concatenate, zip(*self._calls, strict=True)))
-        scores = logit(f1_thresholds(calls, self._totals, counts)) / temperature
+        least = LEAST_CHANCE if len(targets.classes) > LIKELIEST else 0  # none below was counted
+        scores = logit(f1_thresholds(calls, self._totals, counts).clip(least)) / temperature
         scores = scores.clip(-SUREST_SCORE, SUREST_SCORE)
         if targets.multilabel:
             return sigmoid(scores)

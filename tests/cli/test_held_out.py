@@ -152,3 +152,10 @@ def test_an_online_model_keeps_its_positive_class(run):
 def test_mistakes_are_named_and_nothing_is_saved(run, payments, options, message):
     assert message in run(f"train {options} -o m", status=2).err
     assert not Path("m").exists()
+
+
+def test_a_tables_row_is_explained(run, payments):
+    run("train pay.csv -o m")
+    printed = run("explain m", '{"a": 2.5, "b": 0}').out
+    assert printed.strip() == load("m").explain({"a": 2.5, "b": 0}).render().strip()
+    assert "give TEXT as a row" in run("explain m words", status=2).err
