@@ -26,7 +26,7 @@ class Records:
     style: Style | None = None
     header: bytes | None = None  # a CSV's line of titles
     columns: dict[str, Column]
-    raw: list[bytes]  # each record without its line break, if there is a `style`
+    raw: list[bytes]  # each record without its line break, for CSV and lines
     lines: Sequence[int] | None = None  # the number of each record's first
 
     def __init__(self, columns: dict[str, Column]) -> None:

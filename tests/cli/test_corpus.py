@@ -118,6 +118,17 @@ def test_json_is_copied_as_bytes(run, model, records, end, plain):
         assert without_added([json.loads(found)]) == [json.loads(line)]
 
 
+@pytest.mark.parametrize("key", ['"label" ', '"\\u006cabel"'])
+@pytest.mark.usefixtures("small_blocks")
+def test_only_a_records_own_key_takes_a_title(run, model, key):
+    usual = r'{"text": "} \"label\": \\", "meta": {"label": "{"}, "a": ["label"]}' + "\n"
+    run("predict m - --keep -o b.jsonl", stdin=usual * 3 + f"{{{key}: null}}")
+    *early, late = read("b.jsonl")
+    assert without_added(early) == [json.loads(usual)] * 3
+    assert list(early[-1])[-3:] == ADDED
+    assert (late["label"], list(late)) == (None, ["label", "predicted_label", *ADDED[1:]])
+
+
 def is_held(found, value):
     """As it was, or as JSON text; a key that was absent is null."""
     if isinstance(found, dict) and isinstance(value, dict):

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from fastlogit.exceptions import warn
@@ -13,6 +13,8 @@ from fastlogit.kernels.io.cells import joined, printed
 from fastlogit.runtime.display import CONTROLS, printable
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+# Lines of ids that need neither quotes nor a guard, as a whole column usually does.
+_PLAIN = re.compile(r"(?:(?:\w[\w./:-]*+)?\n)*+(?:\w[\w./:-]*+)?")
 # Those that a file may keep, by the format of the output. None is a name that tells no format.
 DELIMITERS = {"csv": ",;|", "tsv": "\t", None: ",;|\t"}
 
@@ -64,13 +66,22 @@ class _Writer:
         else:
             cell, carried = self._kept if self._keep else self._guarded, part.carried()
             columns = [
-                list(map(cell, map(as_text, as_values(carried[name])))) if name in carried else b""
+                self._carried(carried[name], cell) if name in carried else b""
                 for name in self._names
             ]
         columns += map(self._added, part.added.values())
         between = self._delimiter.encode()
         pieces = [piece for column in columns for piece in (column, between)]
         return joined([*pieces[:-1], b"\n"], len(part.rows))
+
+    def _carried(self, column: Column, cell: Callable[[str], bytes]) -> list[bytes]:
+        values = as_values(column)
+        texts = list(map(str if set(map(type, values)) <= {str, int} else as_text, values))
+        lines = "\n".join(texts)
+        plain = texts and self._quote == '"' and _PLAIN.fullmatch(lines)
+        if plain and lines.count("\n") == len(texts) - 1:
+            return lines.encode().split(b"\n")
+        return list(map(cell, texts))
 
     def _added(self, column: Column) -> list[bytes]:
         if not isinstance(column, list):

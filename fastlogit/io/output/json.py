@@ -9,43 +9,50 @@ from fastlogit.exceptions import warn
 from fastlogit.io.output.rows import Part, free_titles
 from fastlogit.io.records import Column
 from fastlogit.io.spelling import as_json, as_utf8, as_values
+from fastlogit.io.tables.json_records import JsonRecords
 from fastlogit.kernels.io.cells import joined, printed
+from fastlogit.kernels.io.objects import opened
+
+_BREAK = re.compile(rb"\n\s*")
 
 
 def as_json_lines(parts: Iterable[Part]) -> Iterator[bytes]:
     titles: list[str] = []
+    latest = None
     for part in parts:
-        titles = titles or free_titles(part.added, part.records.names)
-        added = list(map(_cells, part.added.values()))
-        if part.records.style and part.records.style.format == "jsonl":
-            pieces = _extended(part, titles, added)
+        titles, records = titles or free_titles(part.added, part.records.names), part.records
+        if isinstance(records, JsonRecords):
+            if records is not latest:  # a batch may come in several parts
+                latest, (heads, own_keys) = records, _heads_and_keys(records, titles)
+            pieces: list[Any] = [part.taken(heads)]
+            keys = [key if isinstance(key, bytes) else part.taken(key) for key in own_keys]
+            columns = []
         else:
             carried = part.carried()
-            own = [[as_utf8(as_json(v)) for v in as_values(cells)] for cells in carried.values()]
-            keys = _keys([*carried, *free_titles(titles, carried)])
-            pieces = _in_turn([b"{" + keys[0].removeprefix(b", "), *keys[1:]], [*own, *added])
+            pieces, keys = [b"{"], [*_keys([*carried, *free_titles(titles, carried)], first=True)]
+            columns = [[as_utf8(as_json(v)) for v in as_values(own)] for own in carried.values()]
+        columns += map(_cells, part.added.values())
+        pieces += [piece for pair in zip(keys, columns, strict=True) for piece in pair]
         yield joined([*pieces, b"}\n"], len(part.rows))
 
 
-def _extended(part: Part, titles: list[str], added: list[list[bytes]]) -> list[Any]:
-    """The columns of `joined`: each record without its brace, and then the keys and the cells."""
-    records = part.taken(part.records.raw)
-    heads, n_rows = [record[:-1] for record in records], len(records)
-    keys = [[key] * n_rows for key in _keys(titles)]
-    spellings = {json.dumps(t, ensure_ascii=plain)[1:-1] for t in titles for plain in (False, True)}
-    mentions = re.compile(b'"(?:%s)"\\s*:' % b"|".join(re.escape(as_utf8(s)) for s in spellings))
-    for row, head in enumerate(heads):
-        if not head[1:64].strip() and not head[1:].strip():  # no key, so no comma
-            keys[0][row] = keys[0][row].removeprefix(b", ")
-        elif mentions.search(head) and not (own := json.loads(records[row])).keys().isdisjoint(
-            titles
-        ):
-            free = free_titles(titles, own)
-            late = next(pair for pair in zip(titles, free, strict=True) if pair[0] != pair[1])
-            warn(f"Some later records have a key {late[0]!r}, so theirs is added as {late[1]!r}.")
-            for column, key in zip(keys, _keys(free), strict=True):
-                column[row] = key
-    return [heads, *_in_turn(keys, added)]
+def _heads_and_keys(records: JsonRecords, titles: list[str]) -> tuple[list[bytes], list[Any]]:
+    """Each record without its last brace; and each key to add, for all of them or for each."""
+    heads, doubtful = opened(records.block, set(map(as_utf8, titles)))
+    if not doubtful:
+        return heads, _keys(titles)
+    keys = [[key] * len(heads) for key in _keys(titles)]
+    for row in doubtful:
+        heads[row] = _BREAK.sub(b" ", heads[row])
+        own = json.loads(heads[row] + b"}", parse_int=str)
+        if own and own.keys().isdisjoint(titles):
+            continue
+        free = free_titles(titles, own)
+        for usual, title, column, key in zip(titles, free, keys, _keys(free, not own), strict=True):
+            column[row] = key
+            if title != usual:
+                warn(f"Some later records have a key {usual!r}, so theirs is added as {title!r}.")
+    return heads, keys
 
 
 def _cells(column: Column) -> list[bytes]:
@@ -55,9 +62,7 @@ def _cells(column: Column) -> list[bytes]:
     return list(map(cells.__getitem__, column))
 
 
-def _keys(titles: list[str]) -> list[bytes]:
-    return [as_utf8(f", {as_json(title)}: ") for title in titles]
-
-
-def _in_turn(keys: list[Any], columns: list[Any]) -> list[Any]:
-    return [piece for pair in zip(keys, columns, strict=True) for piece in pair]
+def _keys(titles: list[str], first: bool = False) -> list[bytes]:
+    """With `first`, they open an object."""
+    keys = [as_utf8(f", {as_json(title)}: ") for title in titles]
+    return [keys[0].removeprefix(b", "), *keys[1:]] if first else keys

@@ -110,7 +110,7 @@ class JsonReader(TableReader):
             paths = {name: self._fields[key][0] for name, key in keys.items()}
             typed = {name: typed[key] for name, key in keys.items() if key in typed}
             outer = list(dict.fromkeys(path[0] for path, _ in self._fields.values()))
-            self.records = JsonRecords(block, lines, n_rows, outer, paths, typed)
+            self.records = JsonRecords(block, lines, outer, paths, typed)
             yield pa.table({name: _plain(cells[name], name in numeric) for name in names})
         if awaited:
             warn(f"No row of {self.name} has {list(awaited.values())}, so those cells are empty.")
@@ -236,4 +236,6 @@ def _plain(column: pa.Array, numeric: bool) -> pa.Array:
         return column
     if numeric and column.type in (pa.int64(), pa.float64()):
         return column.cast(pa.float64(), safe=False)
-    return as_numbers(column.cast(pa.string())) if numeric else column.cast(pa.string())
+    if column.type != pa.string():  # any cast loads pyarrow.compute
+        column = column.cast(pa.string())
+    return as_numbers(column) if numeric else column

@@ -1,6 +1,5 @@
 """The records of a block of JSON that is known to be valid."""
 
-import io
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -10,7 +9,7 @@ from typing import Any
 from fastlogit.io.records import Column, Records, Style
 from fastlogit.io.spelling import Number
 
-_BETWEEN, _BREAK = re.compile(r"[\s\[\],]*"), re.compile(r"\n\s*")
+_BETWEEN = re.compile(r"[\s\[\],]*")
 _DECODER = json.JSONDecoder(parse_float=Number)
 
 
@@ -23,12 +22,11 @@ class JsonRecords(Records):
         self,
         block: bytes,
         lines_before: int,
-        n_rows: int,
         keys: list[str],
         paths: dict[str, tuple[str, ...]],
         parsed: dict[str, Column],
     ) -> None:
-        self.block, self._lines_before, self._n_rows = block, lines_before, n_rows
+        self.block, self._lines_before = block, lines_before
         self._keys, self._paths, self._parsed = keys, paths, parsed
 
     @property
@@ -37,16 +35,8 @@ class JsonRecords(Records):
         return self._keys
 
     @cached_property
-    def raw(self) -> list[bytes]:  # type: ignore[override]
-        lines = list(filter(None, map(bytes.strip, io.BytesIO(self.block))))
-        # No record can go on with { after }, so each such line has one at least.
-        if len(lines) == self._n_rows and {(s[0], s[-1]) for s in lines} == {(ord("{"), ord("}"))}:
-            return lines
-        return [_BREAK.sub(" ", text).encode() for _, text, _ in self._objects()]
-
-    @cached_property
     def lines(self) -> Sequence[int]:  # type: ignore[override]
-        return [line for _, _, line in self._objects()]
+        return [line for _, line in self._objects()]
 
     @cached_property
     def columns(self) -> dict[str, Column]:  # type: ignore[override]
@@ -60,15 +50,15 @@ class JsonRecords(Records):
 
     @cached_property
     def _records(self) -> list[dict[str, Any]]:
-        return [record for record, _, _ in self._objects()]
+        return [record for record, _ in self._objects()]
 
-    def _objects(self) -> Iterator[tuple[dict[str, Any], str, int]]:
-        """Each with its text and its line, whether it has a line, many lines, or is in an array."""
+    def _objects(self) -> Iterator[tuple[dict[str, Any], int]]:
+        """Each with its first line, whether it has one line, many lines, or is in an array."""
         text, line, last, end = self.block.decode(), self._lines_before + 1, 0, 0
         while (start := next(_BETWEEN.finditer(text, end)).end()) < len(text):
             record, end = _DECODER.raw_decode(text, start)
             line, last = line + text.count("\n", last, start), start
-            yield record, text[start:end], line
+            yield record, line
 
 
 def values_at(records: list[dict[str, Any]], path: tuple[str, ...]) -> list[Any]:
