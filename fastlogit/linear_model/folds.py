@@ -19,6 +19,7 @@ from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Indices
 
 Fold = tuple[Indices, Indices]
+USUAL_FOLDS = 5
 
 
 def folds_of(
@@ -58,8 +59,15 @@ def drawn_folds(
 
     If the columns from `first_word` on are a table's texts, rows that agree in those are copies.
     """
-    count, n_rows = 5 if cv is None else int(cv), design.shape[0]
+    n_rows = design.shape[0]
     rows = np.arange(n_rows) if targets.weights is None else np.flatnonzero(targets.weights)
+    if groups is not None:
+        groups = as_array(groups).ravel()
+        check_length("groups", groups, n_rows)
+    count = USUAL_FOLDS if cv is None else int(cv)
+    if cv is None:  # nobody asked for more folds than can be filled
+        most = len(rows if groups is None else encode_labels(groups[rows], "groups")[0])
+        count = max(min(count, most), 2)
     if not 2 <= count <= len(rows):
         raise ValueError(
             f"cv must be from 2 to the number of rows (n_samples={len(rows)}), not {cv}."
@@ -69,8 +77,6 @@ def drawn_folds(
         firsts = _first_copies(design, rows, strata, first_word, team)
         fold_of = _turns(strata, firsts, count, rng) % count
     else:
-        groups = as_array(groups).ravel()
-        check_length("groups", groups, n_rows)
         fold_of = _grouped(strata, groups[rows], count, rng)
     return [(rows[fold_of != k], rows[fold_of == k]) for k in range(count)]
 

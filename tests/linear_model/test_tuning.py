@@ -266,3 +266,11 @@ def test_texts_on_dask_get_the_threshold_and_the_temperature():
     proba = model.predict_proba(new)
     assert_allclose(model.predict_proba(lazy).compute(), proba)
     assert_array_equal(model.predict(lazy).compute() == 0, proba[:, 0] > model.threshold_)
+
+
+def test_fewer_than_five_groups_are_a_fold_each():
+    (texts, y), groups = noisy_texts(90), np.arange(90) % 3
+    folds = [(np.flatnonzero(groups != k), np.flatnonzero(groups == k)) for k in range(3)]
+    wanted = TextClassifier(calibrate=True, cv=folds, Cs=[30]).fit(texts, y).temperature_
+    found = TextClassifier(calibrate=True).fit(texts, y, groups=groups).temperature_
+    assert found == pytest.approx(wanted, rel=1e-3)
