@@ -25,9 +25,10 @@ POWER = 0.5
 WEIGHT_BYTES = 1.0  # deflated, with its place
 STEP = 1.0  # of the size at which a typical column's weight is worth a byte
 WEIGHTS_PER_BYTE = 2  # no file that has to drop weights holds more
-FINEST = 1e-16  # of the largest worth: at this price every weight keeps its float32
+JITTER = 0.1  # of a worth, so that a price can part terms that are alike
+FINEST = 1e-9  # of the largest worth: at this price weights have about 16 bits, which is plenty
 CLOSE_ENOUGH = 0.99  # of the size
-MOST_TRIALS = 16
+SECANT_TRIALS, MOST_TRIALS = 6, 24
 FIRST_SLOPE, LEAST_SLOPE = 0.5, 0.002  # of the logarithm of the size, against that of the price
 
 
@@ -40,8 +41,10 @@ class Candidates:
         scales, self._shape = squares**POWER, (len(squares), n_outputs)
         most, least = WEIGHTS_PER_BYTE * size, 0.0
         held: list[list[NDArray[Any]]] = []
+        rng = np.random.default_rng(0)
         for features, outputs, values, shares in blocks:
             worths = np.square(values, dtype=np.float64) * scales[features] * shares**POWER
+            worths *= 1 - JITTER * rng.random(len(worths))
             own = np.flatnonzero(worths > least)
             held.append([each[own] for each in (features, outputs, values, worths)])
             if sum(len(part[0]) for part in held) > 2 * most:
@@ -86,17 +89,17 @@ class Candidates:
         floor, overflows, last = fits + math.log(FINEST), -math.inf, None
         rank = min(size // 4, len(self._worths))  # a guess at how many weights will stay
         at = math.log(np.partition(self._worths, -rank)[-rank]) if rank else floor
-        for _ in range(MOST_TRIALS):
+        for trial in range(MOST_TRIALS):
             at = max(at, floor)
             share = size_at(math.exp(at)) / size
             fits, overflows = (at, overflows) if share <= 1 else (fits, at)
-            if share <= 1 and (share >= CLOSE_ENOUGH or at == floor):
+            if CLOSE_ENOUGH <= share <= 1 or fits <= max(floor, overflows + JITTER / 100):
                 break
             # The secant method, aiming just below the size, and bisection if that goes astray.
             miss = math.log(2 * share / (1 + CLOSE_ENOUGH))
             slope = (last[1] - miss) / (at - last[0]) if last and at != last[0] else FIRST_SLOPE
             last, at = (at, miss), at + miss / max(slope, LEAST_SLOPE)
-            if not overflows < at < fits:
+            if not overflows < at < fits or (trial >= SECANT_TRIALS and overflows > floor):
                 at = (max(overflows, floor) + fits) / 2
         return math.exp(fits)
 

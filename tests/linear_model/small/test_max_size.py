@@ -139,6 +139,17 @@ def test_more_room_is_used_and_brings_the_model_nearer_to_the_full_one(path):
     assert errors == sorted(errors, reverse=True)
 
 
+@pytest.mark.parametrize("classes", [2, 40])
+def test_room_is_used_even_if_every_term_is_worth_the_same(classes, path):
+    rng = np.random.default_rng(0)
+    texts, labels = [rng.bytes(5).hex() for _ in range(4000)], np.arange(4000) % classes
+    model = TextClassifier(max_size=20_000).fit(texts, labels)
+    model.save(path)
+    assert 0.9 * 20_000 < path.stat().st_size <= 20_000
+    kept = np.isin(texts, model.vectorizer_.get_feature_names_out())
+    assert model.score(np.array(texts)[kept], labels[kept]) > 0.9
+
+
 def test_texts_on_disk_give_the_model_that_texts_in_memory_do(path):
     model = TextClassifier(max_size=SIZE).fit(iter(TEXTS), CLASSES, memory=0, measure_cost=True)
     assert_fits_and_reloads(model, path)
