@@ -209,6 +209,10 @@ def test_files_with_other_columns_lose_none(run, model, target):
     assert found == [{"text": "day", "x": "1"}, {"text": "good", "y": "2"}]
 
 
+def test_one_column_is_written_with_commas(run, model):
+    assert '\n"good, good",good,' in run("predict m - --keep", stdin="text\ngood, good\n").out
+
+
 def test_a_bad_row_changes_no_other(run, model):
     run("predict m - --format csv --keep --skip-bad -o b.jsonl", stdin="text,n\ngood, 1\nx\n")
     assert without_added(read("b.jsonl")) == [{"text": "good", "n": " 1"}]

@@ -43,6 +43,8 @@ class _Writer:
     def __init__(self, first: Records, delimiters: str, keep: bool, verbatim: bool) -> None:
         style = first.style
         like = style and style.format == "csv" and style.delimiter in delimiters
+        if style and len(style.titles) == 1 and style.delimiter != delimiters[0]:
+            like = False  # one column shows no delimiter, so it was only a guess
         self._style, self._names = style if like else None, first.names
         self._delimiter = self._style.delimiter if self._style else delimiters[0]
         self._quote = (self._style and self._style.quote) or '"'
