@@ -2,6 +2,7 @@
 """Time text, files and whole commands beside their peers: text.py [NAME ...].
 
 The commands need liblinear-train and fasttext on the path, and the vowpalwabbit package.
+`scoring` needs the fasttext package.
 """
 
 import io
@@ -12,6 +13,7 @@ import statistics
 import sys
 import tempfile
 import timeit
+import unicodedata
 from functools import partial
 from itertools import cycle
 from pathlib import Path
@@ -71,6 +73,74 @@ def vectorising():
         compare(f"hashing, {name}", *(partial(job, rows) for job in jobs), rounds=3)
 
 
+def _in_devanagari(texts):
+    """No Hindi corpus is at hand, so each pair of letters becomes a consonant and its sign."""
+    consonants, signs = "कखगघचछजझटठडढतथदधनपफबभमयरलस", "ािीुूेैोौं़्ािीुूेैोौंािीे"
+
+    def syllable(pair):
+        return consonants[ord(pair[0][0]) - 97] + "".join(signs[ord(c) - 97] for c in pair[0][1:])
+
+    return [re.sub("[a-z]{1,2}", syllable, text.lower()) for text in texts]
+
+
+def _normalised(text):
+    return unicodedata.normalize("NFKC", text).lower()
+
+
+def _pattern_for(texts):
+    """Our tokens as a regular expression, but for joined emoji. It lists only these texts' marks
+    and symbols, which is the quickest that scikit-learn can be."""
+    present = sorted(set(_normalised("".join(texts))))
+    marks, symbols = (
+        "".join(c for c in present if not c.isascii() and unicodedata.category(c) in kinds)
+        for kinds in (("Mn", "Mc"), ("So", "Sm"))
+    )
+    marks, unspaced = marks or "\u0301", "\u0e01-\u0e46\u3041-\u30fa\u4e00-\u9fff"
+    letter = f"[^\\W{unspaced}]"
+    return f"[{unspaced}{symbols}][{marks}]*|{letter}+(?:[{marks}]+{letter}*)*"
+
+
+def scripts():
+    reviews, y = texts_of("imdb", "train")
+    corpora = {
+        "Chinese": texts_of("takeaway_zh"),
+        "Thai": texts_of("wisesight_th"),
+        "made-up Hindi": (_in_devanagari(reviews[::5]), y[::5]),
+    }
+    for name, (texts, labels) in corpora.items():
+        ours = TextVectorizer(token_rules="unicode", token_pattern=r"\w+", ngram_range=(1, 2))
+        rules = {"preprocessor": _normalised, "token_pattern": _pattern_for(texts)}
+        theirs = TfidfVectorizer(ngram_range=(1, 2), **rules)
+        for method in ("fit_transform", "transform"):
+            jobs = (partial(getattr(each, method), texts) for each in (ours, theirs))
+            compare(f"{method}, {name}", *jobs, rounds=3)
+        print(f"  terms: {len(ours.vocabulary_):,} against {len(theirs.vocabulary_):,}")
+        models = TextClassifier(), pipeline()
+        models[1][0].set_params(**rules)
+        compare(f"fit, {name}", *(partial(model.fit, texts, labels) for model in models), rounds=3)
+    for name in ("imdb", "wordnet"):
+        jobs = (
+            partial(TextVectorizer(token_rules=rules).fit_transform, texts_of(name)[0])
+            for rules in ("unicode", "sklearn")
+        )
+        compare(f"Unicode rules / scikit-learn's rules, {name}", *jobs)
+
+
+def scoring():
+    import fasttext
+    import pyarrow as pa
+
+    train, (texts, _) = texts_of("imdb", "train"), texts_of("imdb", "test")
+    ours = TextClassifier().fit(*train).set_params(n_jobs=1)
+    _review_files("train")
+    options = {"wordNgrams": 2, "dim": 10, "lr": 1, "verbose": 0}
+    theirs = fasttext.train_supervised(str(HERE / "train.fasttext"), **options)
+    tokenised = [" ".join(re.findall(r"\w+", text.lower())) for text in texts]
+    for name, rows in (("a list", texts), ("Arrow", pa.array(texts))):
+        jobs = partial(ours.predict_proba, rows), partial(theirs.predict, tokenised)
+        compare(f"25,000 reviews on one core, {name} / fastText", *jobs, rounds=5)
+
+
 def memory():
     (HERE / "texts").write_bytes(pickle.dumps(texts_of("imdb")[0]))
     for longest in (1, 2):
@@ -102,7 +172,7 @@ def classifying():
 
 
 def accuracy():
-    for name in ("imdb", "sms_spam", "20news", "reuters", "wordnet"):
+    for name in ("imdb", "sms_spam", "20news", "reuters", "wordnet", "takeaway_zh", "wisesight_th"):
         (texts, y), (others, other_y) = texts_of(name, "train"), texts_of(name, "test")
         if several := name == "reuters":
             binarizer = MultiLabelBinarizer().fit(y)
@@ -186,4 +256,5 @@ def online():
 
 
 if __name__ == "__main__":
-    run_named(vectorising, memory, classifying, accuracy, svmlight, liblinear, commands, online)
+    in_memory = vectorising, scripts, memory, classifying, scoring, accuracy
+    run_named(*in_memory, svmlight, liblinear, commands, online)

@@ -2,7 +2,10 @@ import json
 import lzma
 import os
 import tempfile
+import unicodedata
 from pathlib import Path
+
+import pyarrow as pa
 
 from fastlogit import LogisticRegression, TextClassifier, TextVectorizer, load
 
@@ -12,7 +15,34 @@ ANALYSES = {
     "words": {},
     "bigrams": {"ngram_range": (1, 2)},
     "characters": {"analyzer": "char_wb", "ngram_range": (2, 4)},
+    "words and characters": {"analyzer": "word+char"},
 }
+# What the letters a to z become, and what stands between words.
+SCRIPTS = {
+    "English": ("abcdefghijklmnopqrstuvwxyz", " "),
+    "Chinese": ("的一是不了在人有我他这个们中来上大为和国地到以说时要", ""),
+    "Thai": ("กขคงจชดตทนบปมยรลวสอาเำ\u0e31\u0e35\u0e48\u0e49", ""),
+    "Hindi": ("कखगचजटडतदनपबमयरलसह\u093e\u093f\u0940\u0941\u0947\u094b\u0902\u094d", " "),
+    "decomposed": ([unicodedata.normalize("NFD", c) for c in "aâcdeệghiklmnoơpqrstuưvxyá"], " "),
+}
+
+
+class Scripts:
+    params = (list(SCRIPTS),)
+    param_names = ("script",)
+
+    def setup(self, script):
+        letters, gap = SCRIPTS[script]
+        spelling = dict(enumerate(letters, ord("a"))) | {ord(" "): gap}
+        self.texts = [text.translate(spelling) for text in sentences(2000)[0]]
+        self.vectorizer = TextVectorizer(token_rules="unicode", ngram_range=(1, 2))
+        self.vectorizer.fit(self.texts).transform([""])
+
+    def time_fit_transform(self, _):
+        self.vectorizer.fit_transform(self.texts)
+
+    def time_transform(self, _):
+        self.vectorizer.transform(self.texts)
 
 
 class Vectorise:
@@ -40,6 +70,7 @@ class Classify:
     def setup(self, classes):
         self.texts, self.labels = sentences(10_000, classes)
         self.model = TextClassifier().fit(self.texts, self.labels)
+        self.column = pa.array(self.texts)
         self.folder = tempfile.TemporaryDirectory()
         self.path = Path(self.folder.name) / "model"
         self.model.save(self.path)
@@ -63,6 +94,11 @@ class Classify:
 
     def time_predict_all(self, _):
         self.model.predict(self.texts)
+
+    peakmem_predict_all = time_predict_all
+
+    def time_predict_arrow(self, _):
+        self.model.predict(self.column)
 
     def time_predict_one(self, _):
         self.model.predict_proba(self.texts[:1])

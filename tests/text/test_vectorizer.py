@@ -238,9 +238,11 @@ def test_it_must_be_fitted_unless_it_only_hashes():
     assert TextVectorizer().fit(["text"]).transform([]).shape == (0, 1)
 
 
-def documented_column(units, n_features):
+def documented_column(units, n_features, quoted=False):
     """docs/text.md's definition, in Python's integers."""
     a, b, c, d = 0x243F6A8885A308D3, 0x13198A2E03707344, 0xA4093822299F31D0, 0x082EFA98EC4E6C89
+    if quoted:
+        a, b, c, d = b, c, d, a
 
     def mix(x, y):
         return (x * y) % 2**64 ^ (x * y) >> 64

@@ -11,6 +11,8 @@ from sklearn.pipeline import make_union
 from fastlogit import TextClassifier, TextVectorizer, load
 from fastlogit.text.blocks import term_blocks
 
+from .test_vectorizer import documented_column
+
 TEXTS = ['Die "Katze" schläft', "the cat is a cat", "die Katzen, ab", "a b the", "", "!?"] * 2
 LABELS = [0, 1, 0, 1, 0, 1] * 2
 OTHERS = ["the Katzenjammer ab", "cat", "zzz", '"']
@@ -37,12 +39,13 @@ def test_it_is_a_union_of_characters_and_words(sizes, shared):
     assert blocks == [(0, len(quoted)), (len(quoted), len(names))]
 
 
-@pytest.mark.parametrize("width", [1, 2, 2**20])
-def test_hashing_gives_each_kind_half_of_the_columns(width):
+@pytest.mark.parametrize("width", [1, 2, 1001])
+def test_hashing_follows_its_definition(width):
     ours = TextVectorizer(analyzer="word+char", n_features=width, use_idf=False, norm=None)
-    row = ours.transform(["ab cd"]).toarray()[0]
-    assert row.sum() == 14
-    assert row[: width // 2].sum() == (12 if width > 1 else 0)
+    half, runs = width // 2, [" a", "ab", "b ", " ab", "ab ", " ab "]
+    columns = [documented_column(run, half, quoted=True) for run in runs]
+    columns.append(half + documented_column(["ab"], width - half))
+    assert np.array_equal(ours.transform(["ab"]).toarray()[0], np.bincount(columns, None, width))
 
 
 @pytest.mark.parametrize("options", [{}, {"cv": 2}, {"online": True, "n_features": 2**16}])
