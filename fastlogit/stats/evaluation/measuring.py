@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastlogit.base.parameters import one_of
 from fastlogit.exceptions import warn
 from fastlogit.linear_model.parameters import THRESHOLD
 from fastlogit.problem.label_matrix import LabelMatrix
@@ -27,6 +28,7 @@ def evaluate(
     threshold: Any = 0.5,
     positive: Any = None,
     sample_weight: ArrayLike | None = None,
+    weights: str = "auto",
 ) -> Report:
     """Measure predicted probabilities against the true labels.
 
@@ -47,25 +49,31 @@ def evaluate(
         threshold too. None is `classes[1]` of two, and otherwise the mean over all.
     sample_weight : array-like, default=None
         Each row's weight in every measure.
+    weights : {"auto", "frequency", "survey"}, default="auto"
+        What `sample_weight` is to standard errors and intervals: counts of observations, or survey
+        weights, whose unit does not matter. "auto" takes it as counts if all of it is whole.
     """
+    one_of("auto", "frequency", "survey").check("evaluate", "weights", weights)
     THRESHOLD.check("evaluate", "threshold", threshold)
     threshold = np.array(threshold, float) if np.ndim(threshold) else float(threshold)
     if isinstance(proba, tuple) and len(proba) == 2 and np.ndim(proba[0]) == 2:
-        return _of_top(y, proba, classes, threshold, sample_weight, positive)
+        return _of_top(y, proba, classes, threshold, sample_weight, positive, weights)
     y, proba, sample_weight = in_step(y=y, proba=proba, sample_weight=sample_weight)
     classes, truth, proba = line_up(y, proba, classes)
-    weights = as_weights(sample_weight, len(proba))
-    return Report(classes, truth, proba, threshold, weights, positive)
+    sample_weight = as_weights(sample_weight, len(proba))
+    return Report(classes, truth, proba, threshold, sample_weight, positive, weights)
 
 
-def _of_top(y: Any, top: Any, classes: Any, threshold: Any, weights: Any, positive: Any) -> Report:
+def _of_top(
+    y: Any, top: Any, classes: Any, threshold: Any, weights: Any, positive: Any, weight_kind: str
+) -> Report:
     y, labels, proba, weights = in_step(y=y, labels=top[0], proba=top[1], sample_weight=weights)
     classes, truth, (places, proba) = line_up_top(y, labels, proba, classes)
     weights = as_weights(weights, len(proba))
     predicted: Any = places[:, 0]
     if places.shape[1] == len(classes):  # nothing is left out
         proba = np.take_along_axis(proba, places.argsort(axis=1), 1)
-        return Report(classes, truth, proba, threshold, weights, positive)
+        return Report(classes, truth, proba, threshold, weights, positive, weight_kind)
     if isinstance(truth, LabelMatrix):
         check_threshold(len(classes), "multilabel", threshold)
         predicted = marks_above((places, proba), len(classes), threshold)

@@ -16,7 +16,8 @@ from fastlogit.problem.labels import check_threshold, decide, is_half, place_of_
 from fastlogit.problem.ranking import best_places
 from fastlogit.runtime.types import Floats
 from fastlogit.stats.evaluation.calibration import Bins
-from fastlogit.stats.rendering import Document, ResultTable, number
+from fastlogit.stats.evaluation.one_class import OneClassMeasures
+from fastlogit.stats.rendering import ResultTable, number
 
 LARGEST_MATRIX_SHOWN = 12  # classes; beyond that, the commonest mistakes say more
 MISTAKES_SHOWN = 10
@@ -36,7 +37,7 @@ MEASURES = {
 }
 
 
-class Report(Document):
+class Report(OneClassMeasures):
     """What `evaluate` returns. Each measure is computed when first read.
 
     Precision, recall, F1 and the areas are those of the class `positive` or, if that is None,
@@ -56,7 +57,9 @@ class Report(Document):
         threshold: Any,
         weights: Floats | None,
         positive: Any = None,
+        weight_kind: str = "auto",
     ) -> None:
+        self._weight_kind = weight_kind
         self.classes, self.threshold, self.n_rows = classes, threshold, len(proba)
         self.kind = "multilabel" if truth.ndim == 2 else "multiclass"
         if truth.ndim == 1 and len(classes) == 2:
@@ -245,6 +248,7 @@ class Report(Document):
         """Everything, in the types of strict JSON."""
         names = "kind", "n_rows", "classes", "positive", *MEASURES, "per_class", "at_k"
         fields = self._json(*names, "calibration")
+        fields |= self._validation_fields()
         if self.kind == "multilabel" or len(self.classes) <= LONGEST_LIST_SHOWN:
             fields |= self._json("confusion_matrix")
         if self.kind == "multiclass":
@@ -309,11 +313,11 @@ class Report(Document):
         return [k for k in RANKS_SHOWN if k == 1 or k < len(self.classes)]
 
     def _pooled(self) -> Ranking:
-        return Ranking(*self._decisions())
+        return self._ranking if self.kind == "binary" else Ranking(*self._decisions())
 
     @cached_property
     def _areas(self) -> Floats:
-        rankings = map(self.ranking, self.measured)
+        rankings = [self._ranking] if self._has_positive else map(self.ranking, self.measured)
         return np.array([(ranking.auc, ranking.average_precision) for ranking in rankings])
 
     def _decisions(self) -> tuple[Floats, NDArray[Any], Floats]:
@@ -342,9 +346,11 @@ class Report(Document):
             "multilabel": f"There are {n:,} labels, each predicted {cut}. {means}",
         }[self.kind]
         shown = [name for name in self._MEASURED if name != "micro_f1" or self.kind == "multilabel"]
-        values = [getattr(self, name) for name in shown]
+        values = {MEASURES[name]: getattr(self, name) for name in shown}
+        if self._has_positive:
+            values["KS statistic"] = self.ks
         measures = ResultTable(
-            {"measure": [MEASURES[m] for m in shown], "value": values}, {"value": ".4f"}
+            {"measure": list(values), "value": list(values.values())}, {"value": ".4f"}
         )
         sections: list[str | ResultTable] = [f"{self.n_rows:,} rows. {opening}", measures]
         if len(self.at_k) > 1:
@@ -358,6 +364,7 @@ class Report(Document):
             sections += self._confusions()
         about = " of the predicted class" if self.kind == "multiclass" else ""
         sections += [f"Calibration, by the probability{about}:", self.calibration]
+        sections += self._validation_sections()
         if self.kind != "multiclass" and not own:
             best = number(self.best_threshold(), "ratio")
             f1 = MEASURES["f1" if self.kind == "binary" else "micro_f1"]

@@ -17,6 +17,7 @@ class TopReport(Report):
     """A Report whose `_proba` has a column for each rank. What needs every probability is NaN."""
 
     log_loss = brier = auc = average_precision = np.nan
+    _has_positive = False
     _MEASURED = ("accuracy", "precision", "recall", "f1", "micro_f1")
     _OF_A_CLASS = "Precision, recall and F1"
 

@@ -1,16 +1,17 @@
 """Confidence intervals: from the profile likelihood, and for predicted probabilities."""
 
 import math
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logsumexp, ndtri, softmax
+from scipy.special import expit, logsumexp, softmax
 
 from fastlogit.kernels.rows.matrix import Matrix
 from fastlogit.kernels.solvers import columns
 from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats
+from fastlogit.stats.confidence import critical_value as critical_value
+from fastlogit.stats.confidence import wald_intervals as wald_intervals
 from fastlogit.stats.inference import rowwise
 from fastlogit.stats.inference.lbfgs import LBFGS, NoMinimumError
 from fastlogit.stats.inference.likelihood import Estimate, Likelihood, Maximum
@@ -24,18 +25,6 @@ class Interval(NamedTuple):
     probability: Floats
     low: Floats
     high: Floats
-
-
-def critical_value(level: float) -> float:
-    """The standard errors on each side of an interval."""
-    if not (isinstance(level, Real) and 0 < level < 1):
-        raise ValueError(f"level must lie between 0 and 1, like 0.95. Got {level!r} instead.")
-    return float(-ndtri((1 - level) / 2))
-
-
-def wald_intervals(estimates: Floats, errors: Floats, level: float) -> Floats:
-    """The lower and upper end of each, along a last axis."""
-    return estimates[..., None] + errors[..., None] * (critical_value(level) * np.array([-1, 1]))
 
 
 def profile_intervals(maximum: Maximum, level: float) -> Floats:

@@ -1,0 +1,20 @@
+"""Intervals from standard errors. It needs no SciPy, which a report would wait for."""
+
+from numbers import Real
+from statistics import NormalDist
+
+import numpy as np
+
+from fastlogit.runtime.types import Floats
+
+
+def critical_value(level: float) -> float:
+    """The standard errors on each side of an interval."""
+    if not (isinstance(level, Real) and 0 < level < 1):
+        raise ValueError(f"level must lie between 0 and 1, like 0.95. Got {level!r} instead.")
+    return -NormalDist().inv_cdf((1 - level) / 2)
+
+
+def wald_intervals(estimates: Floats, errors: Floats, level: float) -> Floats:
+    """The lower and upper end of each, along a last axis."""
+    return estimates[..., None] + errors[..., None] * (critical_value(level) * np.array([-1, 1]))
