@@ -3,8 +3,8 @@
 They have no branches and call nothing, so a loop over them vectorises; libm's would stay scalar.
 """
 
-from libc.math cimport INFINITY, NAN, fabs
-from libc.stdint cimport uint64_t
+from libc.math cimport INFINITY, NAN, fabs, fabsf
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 cimport fastlogit.kernels.simd  # no-cython-lint: its header makes these functions always inline
@@ -93,3 +93,36 @@ cdef inline double logit(double p) noexcept nogil:
     size += 44.3614195558365 if tiny else 0.0
     size = size if tail > 0 else (INFINITY if tail == 0 else NAN)
     return -size if p < 0.5 else size
+
+
+# Rough versions in float32, good to 2e-6: enough to steer a solver, and never for a proof.
+
+cdef inline float rough_sigmoid(float z) noexcept nogil:
+    cdef float rounder = 12582912, one = 1, least = -80  # 1.5 * 2**23; see exp_negative
+    cdef float x = -fabsf(z)
+    x = (least if x < least else x) * <float> 1.44269504
+    cdef float shifted = x + rounder, power
+    cdef float r = (x - (shifted - rounder)) * <float> 0.69314718, r2 = r * r
+    cdef uint32_t bits
+    memcpy(&bits, &shifted, 4)
+    bits = (bits + 127) << 23
+    memcpy(&power, &bits, 4)
+    x = (<float> 0.5 + r * <float> (1 / 6.0)) + r2 * (<float> (1 / 24.0) + r * <float> (1 / 120.0))
+    x = power * ((one + r) + r2 * x)
+    return (one if z >= 0 else x) / (one + x)
+
+
+cdef inline float rough_logit(float p) noexcept nogil:
+    """Finite at 0 and 1."""
+    cdef float one = 1, least = 1e-30, nearest = 1e-7
+    cdef float yes = least if p < least else p, no = nearest if one - p < nearest else one - p
+    # Scale `no` by the power of two that brings it nearest to `yes`; see log_normal.
+    cdef int32_t above, below, k
+    memcpy(&above, &yes, 4)
+    memcpy(&below, &no, 4)
+    k = (above - below + (1 << 22)) >> 23
+    below += k * (1 << 23)
+    memcpy(&no, &below, 4)
+    cdef float s = (yes - no) / (yes + no), s2 = s * s
+    cdef float tail = <float> (2 / 3.0) + s2 * (<float> (2 / 5.0) + s2 * <float> (2 / 7.0))
+    return <float> k * <float> 0.69314718 + s * (<float> 2 + s2 * tail)

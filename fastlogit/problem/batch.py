@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from fastlogit.kernels.solvers import columns as kernels
 from fastlogit.problem.penalty import Penalty
 from fastlogit.problem.problem import Member, Problem, model_rows
 from fastlogit.problem.rows import rows_of
 from fastlogit.problem.scan import Scan
 from fastlogit.problem.targets import Targets
+from fastlogit.runtime.memory import empty
 from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats
 
@@ -28,7 +30,7 @@ def lanes_for(count: int) -> list[int]:
 
 def in_lanes(columns: Sequence[Any]) -> Floats:
     """The members' columns as one array of the batch."""
-    return np.hstack([columns[k] for k in lanes_for(len(columns))])
+    return side_by_side([columns[k] for k in lanes_for(len(columns))])
 
 
 def as_members(
@@ -59,12 +61,12 @@ def as_members(
 def batch_of(base: Problem, members: Sequence[Member]) -> Problem:
     """The members on the matrix and under the penalty of `base`, whose costs none exceeds."""
     rows, padded = base.raw_rows, [members[k] for k in lanes_for(len(members))]
-    targets = _side_by_side([member.targets for member in padded])
+    targets = side_by_side([member.targets for member in padded])
     own_offsets = [member.offsets for member in padded if member.offsets is not None]
-    offsets = _side_by_side(own_offsets) if own_offsets else None
+    offsets = side_by_side(own_offsets) if own_offsets else None
     costs, shares = members[0].costs, np.array([[member.share for member in padded]])
     if any(member.costs is not costs for member in members):
-        shares = _side_by_side([member.costs[:, None] for member in padded]) * shares
+        shares = side_by_side([member.costs[:, None] for member in padded]) * shares
         costs = 0 * costs + 1  # ones, wherever the rows lie
     raw = rows_of(rows.matrix, targets, costs, offsets, rows.team, shares)
     return base.with_rows(
@@ -75,7 +77,9 @@ def batch_of(base: Problem, members: Sequence[Member]) -> Problem:
     )
 
 
-def _side_by_side(columns: Sequence[Floats]) -> Floats:
-    if all(column is columns[0] for column in columns):
-        return np.repeat(columns[0], len(columns), axis=1)
-    return np.hstack(columns)
+def side_by_side(columns: Sequence[Any]) -> Floats:
+    """Arrays of one column each as one array. NumPy's way misses the cache on every number."""
+    if not isinstance(columns[0], np.ndarray) or not len(columns[0]):
+        return np.hstack(columns)
+    kernels.side_by_side(columns, out := empty((len(columns[0]), len(columns))))
+    return out

@@ -122,7 +122,7 @@ class Rows(Protocol):
     def move_intercept(self, duals: Floats, step: Floats) -> Floats:
         """(n, k), (k,) -> (n, k): `extrapolate` for such intercepts alone, and steps below 1."""
 
-    def negative_entropy(self, duals: Floats, scale: float = 1.0) -> float:
+    def negative_entropy(self, duals: Floats, scale: float = 1.0) -> Any:
         """(n, k) -> the sum of cost * p log p, for p = target + scale * dual."""
 
     def dual_loss(self, duals: Floats) -> float:
@@ -229,12 +229,15 @@ class LocalRows(Rows):
         self._each_row(partial(sums.move_intercept, self.examples, duals, step, moved))
         return moved
 
-    def negative_entropy(self, duals: Floats, scale: float = 1.0) -> float:
+    def negative_entropy(self, duals: Floats, scale: float = 1.0) -> Any:
         kernel = partial(sums.negative_entropy, self.examples, duals, scale)
-        return float(sum(self._each_row(kernel)))
+        first, *others = self._each_row(kernel)
+        each = sum(others, first)
+        return sum(each.tolist()) if self.shares is None else each
 
     def dual_loss(self, duals: Floats) -> float:
         entropy = -self.negative_entropy(duals)
+        entropy = entropy if self.shares is None else float(entropy.sum())
         if self.offsets is None:
             return entropy
         return entropy + float(np.einsum("ik,ik->", self.weighted(duals), self.offsets))

@@ -42,10 +42,9 @@ def solve_batch(
         found = solve_in_working_sets(batch, start, tol, direct)
     else:
         found = direct(batch, start, tol, False)
-    return [
-        replace(part, stop=Stop.CONVERGED if part.gap <= tol else found.stop)
-        for part in found.parts
-    ]
+    for part in found.parts:
+        part.stop = Stop.CONVERGED if part.gap <= tol else found.stop
+    return found.parts
 
 
 def _solve_members(
@@ -69,6 +68,8 @@ def _solve_members(
             return own
         elif budgets[k].exhausted:
             return replace(own, stop=Stop.MAX_ITER)
+        else:
+            own = own.copy()
         return solve_directly(batch.member(k, team), own, tol, rough, solver, budgets[k], seed)
 
     parts = batch.rows.team.each(finish, len(budgets), batch.rows.work)
@@ -88,12 +89,7 @@ def _solve_together(
     seed: int,
 ) -> Solution | None:
     """None if each member does better by Newton's method, with Hessians of its own."""
-
-    def report(_iteration: int, gap: float) -> None:
-        for budget in budgets:
-            budget.spend(gap)
-
-    shared = Budget(budgets[0].max_iter, report, max(budget.used for budget in budgets))
+    shared = Budget(budgets[0].max_iter, budgets[0].report, max(each.used for each in budgets))
     alone = WorkEstimates(batch.member(0, batch.rows.team), warm=start is not None)
     if solver == "auto" and _chord_pays(batch, alone):
         found, name = solve_chord(batch, start, tol, shared), "newton-cholesky"
@@ -102,6 +98,9 @@ def _solve_together(
         found, name = solve_dual(batch, start, tol, shared, seed, patience), "dual"
     else:
         return None
+    for budget in budgets:
+        budget.used += len(shared.history)
+        budget.history += shared.history
     for each in (found, *found.parts):
         each.solver = name
     return found if math.isfinite(found.objective) else None

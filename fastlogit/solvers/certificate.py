@@ -9,8 +9,9 @@ duality; for scaling the duals under L1, see Koh, Kim and Boyd (2007).
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,8 +25,8 @@ from fastlogit.solvers.cholesky import MAX_SIDE, Cholesky
 from fastlogit.solvers.rounding import (
     NOTICEABLE,
     SLACK,
+    Glance,
     blurred_loss,
-    gain_at_a_glance,
     hidden_gain,
 )
 from fastlogit.solvers.solution import Solution, joined
@@ -46,13 +47,14 @@ class ColumnGap(NamedTuple):
     lasso: float
     terms: float
     excess: float
+    reach: float = 0  # the sum of |w| times its column's norm
 
     @classmethod
-    def of(cls, shares: Sequence[dict[str, float]]) -> "ColumnGap":
+    def of(cls, shares: Sequence["ColumnGap"]) -> "ColumnGap":
         if len(shares) == 1:
-            return cls(**shares[0])
-        penalty, lasso, terms = (sum(share[name] for share in shares) for name in cls._fields[:3])
-        return cls(penalty, lasso, terms, max(share["excess"] for share in shares))
+            return shares[0]
+        penalty, lasso, terms, excess, reach = zip(*shares, strict=True)
+        return cls(sum(penalty), sum(lasso), sum(terms), max(excess), sum(reach))
 
     def estimate(self) -> float:
         """About what the columns add to the gap, once the duals are shrunk to suit L1."""
@@ -66,16 +68,28 @@ def certify(
 
     A `factor` of the objective's Hessian, if there is one, can save forming a Gram matrix.
     """
-    gradient, *sums = problem.raw_rows.duality_sums(weights, duals)
+    rows, glance = problem.raw_rows, Glance(problem)
+    gradient, loss, pairing, mass = rows.duality_sums(weights, duals)
+    at = weights, duals, gradient
+    # An unpenalised column needs a gradient of 0, which can only mean 0 to within the rounding of
+    # its sum. For the intercept, the sizes of that sum's terms are known.
+    term_sizes = np.full((int(rows.matrix.intercept), rows.n_scores), mass)
+    of_columns = _column_gaps(problem, at, term_sizes)
     if not problem.members:
-        return _measure(problem, (weights, duals, gradient), sums, tol, factor)
+        entropy = None if of_columns[0].excess > 0 else rows.negative_entropy(duals)
+        model = Measured(problem, at, loss, pairing, mass, entropy, of_columns[0])
+        return model.solution(tol, glance, factor)
+    pure = all(each.excess > 0 for each in of_columns)
+    entropies = [None] * rows.n_scores if pure else rows.negative_entropy(duals).tolist()
+    loss, pairing, mass = loss.tolist(), pairing.tolist(), mass.tolist()
 
     def of_member(k: int, team: Team) -> Solution:
-        own = [array[:, k, None].copy() for array in (weights, duals, gradient)]
-        return _measure(problem.member(k, team), own, [float(each[k]) for each in sums], tol, None)
+        own = tuple(array[:, k, None] for array in at)
+        sums = loss[k], pairing[k], mass[k], entropies[k], of_columns[k]
+        return Measured(problem, own, *sums, (k, team)).solution(tol, glance, None)
 
-    parts = problem.rows.team.each(of_member, len(problem.members), problem.rows.work)
-    return joined(parts, weights, duals, gradient)
+    work = rows.work if problem.penalty.has_l1 else 0
+    return joined(rows.team.each(of_member, len(problem.members), work), *at)
 
 
 def holds_beyond(problem: Problem, kept: Indices, violations: Floats) -> bool:
@@ -94,60 +108,94 @@ def _summing_error(count: int) -> float:
     return (SHORT_SUM_ERROR + math.sqrt(count)) * EPSILON
 
 
-def _measure(
-    problem: Problem,
-    at: Sequence[Floats],
-    sums: Sequence[float],
-    tol: float,
-    factor: Cholesky | None,
-) -> Solution:
-    """One model's gap, `at` its weights, duals and their gradient, from `Rows.duality_sums`."""
-    rows, (weights, duals, gradient), (loss, pairing, mass) = problem.raw_rows, at, sums
-    summing_error = _summing_error(rows.count)
+def _column_gaps(
+    problem: Problem, at: Sequence[Floats], term_sizes: Floats, scale: float = 1
+) -> list[ColumnGap]:
+    """One for each model, at `scale` times the gradient."""
+    rows, (weights, _, gradient) = problem.raw_rows, at
+    noise = _summing_error(rows.count) * term_sizes
+    arguments = (weights, gradient, problem.penalty, problem.raw_squares, noise, scale)
+    kernel = partial(columns.penalty_gap, *arguments)
+    shares = rows.team.cover_evenly(kernel, len(weights), 2 * weights.size)
+    by_score = [[ColumnGap(*score) for score in share.T.tolist()] for share in shares]
+    if problem.members:
+        return [ColumnGap.of(own) for own in zip(*by_score, strict=True)]
+    return [ColumnGap.of([score for share in by_score for score in share])]
 
-    def column_gap(term_sizes: Floats, scale: float = 1) -> tuple[ColumnGap, float]:
-        noise = summing_error * term_sizes
-        arguments = (weights, gradient, problem.penalty, problem.raw_squares, noise, scale)
-        kernel = partial(columns.penalty_gap, *arguments)
-        shares = rows.team.cover_evenly(kernel, len(weights), 2 * weights.size)
-        return ColumnGap.of([gap for gap, _ in shares]), sum([reach for _, reach in shares])
 
-    def whole_gap(gap: ColumnGap, term_sizes: Floats) -> float:
-        scale = 1.0
-        if gap.excess > 0:  # shrink the duals until no gradient outweighs its L1 penalty
-            scale = (1 - PRODUCT_ERROR) / (1 + gap.excess)
-            gap = column_gap(term_sizes, scale)[0]
-        return max(loss - scale * pairing + rows.negative_entropy(duals, scale), 0) + gap.terms
+@dataclass
+class Measured:
+    """One model's sums, `at` its weights, duals and their gradient, on the way to its gap."""
 
-    # 1. Add the columns' terms. An unpenalised one needs a gradient of 0, which can only mean 0 to
-    # within the rounding of its sum. For the intercept, the sizes of that sum's terms are known.
-    term_sizes = np.full((int(rows.matrix.intercept), rows.n_scores), mass)
-    of_columns, reach = column_gap(term_sizes)
-    objective = loss + of_columns.penalty
-    gap = whole_gap(of_columns, term_sizes) + PRODUCT_ERROR * reach * math.sqrt(mass)
-    # 2. Add what rounding could hide in the other columns. If that matters, measure it in a pass.
-    allowed = (tol - summing_error) * objective
-    unit = summing_error * math.sqrt(mass)  # times a column's norm, it bounds its gradient's error
-    hidden = gain_at_a_glance(problem, unit, objective, gap)
-    harmless = gap + hidden <= allowed or hidden <= NOTICEABLE**2 * max(allowed, gap)
-    row_error = max(PRODUCT_ERROR, EPSILON * math.sqrt(rows.matrix.n_entries / rows.count) / 2)
-    if row_error * reach > SMALL_BLUR or not (harmless and unit * reach <= NOTICEABLE * allowed):
+    problem: Problem
+    at: Sequence[Floats]
+    loss: float
+    pairing: float
+    mass: float
+    entropy: float | None  # unless the duals need shrinking first
+    of_columns: ColumnGap
+    member: tuple[int, Team] | None = None  # its place, while the problem is its whole batch
+
+    def solution(self, tol: float, glance: Glance, factor: Cholesky | None) -> Solution:
+        rows, reach, root_mass = self.problem.raw_rows, self.of_columns.reach, math.sqrt(self.mass)
+        summing_error, objective = _summing_error(rows.count), self.loss + self.of_columns.penalty
+        # 1. Add the rows' terms and the columns'.
+        gap = self._gap(self.of_columns, None) + PRODUCT_ERROR * reach * root_mass
+        # 2. Add what rounding could hide in the columns. If that matters, measure it in a pass.
+        allowed = (tol - summing_error) * objective
+        unit = summing_error * root_mass  # times a column's norm, it bounds its gradient's error
+        hidden = glance.gain(unit, objective, gap)
+        harmless = gap + hidden <= allowed or hidden <= NOTICEABLE**2 * max(allowed, gap)
+        row_error = max(PRODUCT_ERROR, EPSILON * math.sqrt(rows.matrix.n_entries / rows.count) / 2)
+        if row_error * reach > SMALL_BLUR or not (
+            harmless and unit * reach <= NOTICEABLE * allowed
+        ):
+            gap, hidden = self._with_measured_errors(row_error, objective, allowed, factor)
+        gap += hidden
+        # 3. Allow for the rounding of the offsets and of the objective itself.
+        if rows.offsets is not None:
+            own: Any = self._alone().raw_rows
+            sizes = np.abs(self.at[1] * own.offsets).sum(axis=1)
+            gap += PRODUCT_ERROR * float((own.costs * sizes).sum())
+        gap = gap / objective + summing_error if objective else 1
+        # The optimum is at least 0, so 1 is always a bound. It also stands in for NaN.
+        weights, duals, gradient = self.at
+        return Solution(weights, duals, gradient, objective=objective, gap=gap if gap < 1 else 1.0)
+
+    def _alone(self) -> Problem:
+        """Take the model out of any batch, for passes of its own."""
+        if self.member:
+            self.problem, self.member = self.problem.member(*self.member), None
+            self.at = [array.copy() for array in self.at]
+        return self.problem
+
+    def _gap(self, of_columns: ColumnGap, term_sizes: Floats | None) -> float:
+        scale, entropy = 1.0, self.entropy
+        if of_columns.excess > 0:  # shrink the duals until no gradient outweighs its L1 penalty
+            problem, scale = self._alone(), (1 - PRODUCT_ERROR) / (1 + of_columns.excess)
+            if term_sizes is None:
+                rows = problem.rows
+                term_sizes = np.full((int(rows.matrix.intercept), rows.n_scores), self.mass)
+            of_columns, entropy = _column_gaps(problem, self.at, term_sizes, scale)[0], None
+        if entropy is None:
+            entropy = self._alone().raw_rows.negative_entropy(self.at[1], scale)
+        return max(self.loss - scale * self.pairing + entropy, 0) + of_columns.terms
+
+    def _with_measured_errors(
+        self, row_error: float, objective: float, allowed: float, factor: Cholesky | None
+    ) -> tuple[float, float]:
+        """The gap, and what rounding could still hide from it."""
+        problem = self._alone()
+        rows, (weights, duals, gradient) = problem.raw_rows, self.at
         term_sizes = rows.gradient(duals, absolute=True)
         score_error = row_error * columns.inner(term_sizes, np.abs(weights))
-        if row_error * reach > SMALL_BLUR * math.sqrt(rows.costs.min()):
-            score_error = max(blurred_loss(problem, weights, loss, row_error), score_error)
-        gap, hidden = whole_gap(column_gap(term_sizes)[0], term_sizes) + score_error, 0
-        if gap < objective:
-            at, errors = (weights, duals, gradient), summing_error * term_sizes
-            hidden = hidden_gain(problem, at, errors, objective, gap, allowed, factor)
-    gap += hidden
-    # 3. Allow for the rounding of the offsets and of the objective itself.
-    if rows.offsets is not None:
-        sizes = np.abs(duals * rows.offsets).sum(axis=1)
-        gap += PRODUCT_ERROR * float((rows.costs * sizes).sum())
-    gap = gap / objective + summing_error if objective else 1
-    # The optimum is at least 0, so 1 is always a bound. It also stands in for NaN.
-    return Solution(weights, duals, gradient, objective=objective, gap=gap if gap < 1 else 1.0)
+        if row_error * self.of_columns.reach > SMALL_BLUR * math.sqrt(rows.costs.min()):
+            score_error = max(blurred_loss(problem, weights, self.loss, row_error), score_error)
+        gap = self._gap(_column_gaps(problem, self.at, term_sizes)[0], term_sizes) + score_error
+        if not gap < objective:
+            return gap, 0
+        at, errors = (weights, duals, gradient), _summing_error(rows.count) * term_sizes
+        return gap, hidden_gain(problem, at, errors, objective, gap, allowed, factor)
 
 
 def can_balance(problem: Problem) -> bool:

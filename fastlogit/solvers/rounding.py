@@ -28,22 +28,27 @@ SHORT_MOVE = 0.5  # in a row's log-odds; over a longer one its curvature could f
 DWARFED_SIZES, BY_CHANCE, FAR_MORE = np.array([1e-6, 1e-9, 1e-12]), (1, 1, 0), 1e4
 
 
-def gain_at_a_glance(problem: Problem, unit: float, objective: float, gap: float) -> float:
-    """A bound that takes no pass, for errors of at most `unit` times each column's norm."""
-    penalty, shape = problem.penalty, problem.penalty.shape
-    if len(penalty.free):
-        return math.inf
-    squares, (by_l1, by_l2) = problem.raw_squares[: shape.n_features], shape.factors()
-    l1 = penalty.strength * shape.l1_ratio
-    l2, gain = penalty.strength - l1, math.inf
-    with np.errstate(over="ignore"):
-        if l2 > 0:
-            total = float((squares if shape.uniform else squares / by_l2).sum())
-            gain = _under_l2(2 * unit * unit * total / l2, gap)
-        if l1 > 0:
-            most = float((squares if shape.uniform else squares / by_l1 / by_l1).max(initial=0))
-            gain = min(gain, 2 * objective * unit * math.sqrt(most) / l1)
-    return gain
+class Glance:
+    """A bound that takes no pass. A batch's members share one."""
+
+    def __init__(self, problem: Problem) -> None:
+        penalty, shape = problem.penalty, problem.penalty.shape
+        squares, (by_l1, by_l2) = problem.raw_squares[: shape.n_features], shape.factors()
+        l1 = penalty.strength * shape.l1_ratio
+        l2, self._over_l1, self._over_l2 = penalty.strength - l1, math.inf, math.inf
+        if len(penalty.free):
+            return
+        with np.errstate(over="ignore"):
+            if l2 > 0:
+                self._over_l2 = float((squares if shape.uniform else squares / by_l2).sum()) / l2
+            if l1 > 0:
+                most = (squares if shape.uniform else squares / by_l1 / by_l1).max(initial=0)
+                self._over_l1 = math.sqrt(most) / l1
+
+    def gain(self, unit: float, objective: float, gap: float) -> float:
+        """For errors of at most `unit` times each column's norm."""
+        by_l1 = 2 * objective * unit * self._over_l1 if self._over_l1 < math.inf else math.inf
+        return min(_under_l2(2 * unit * unit * self._over_l2, gap), by_l1)
 
 
 def hidden_gain(

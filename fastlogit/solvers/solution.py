@@ -3,6 +3,7 @@
 import enum
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
@@ -41,6 +42,14 @@ class Start:
     foreseen: bool = (
         False  # the gradient is only (d, 1): the largest that a path leads one to expect
     )
+
+    def copy(self) -> Self:
+        """With arrays of its own, which a batch's member lacks."""
+        weights, duals, gradient = (
+            None if each is None else each.copy()
+            for each in (self.weights, self.duals, self.gradient)
+        )
+        return replace(self, weights=weights, duals=duals, gradient=gradient)  # type: ignore[arg-type]
 
 
 @dataclass(kw_only=True)

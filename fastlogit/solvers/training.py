@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastlogit.kernels.solvers import columns, dual
-from fastlogit.problem.batch import as_members, batch_of
+from fastlogit.problem.batch import as_members, batch_of, side_by_side
 from fastlogit.problem.design import Design
 from fastlogit.problem.deviations import penalty_scales
 from fastlogit.problem.footprint import fit_memory
@@ -299,7 +299,7 @@ def _digits_gained(gap: float, tol: float) -> float:
 def _combine(fits: Sequence[Fit]) -> Fit:
     worst = max(range(len(fits)), key=lambda k: fits[k].gap)
     return Fit(
-        np.array([fit.weights[:, 0] for fit in fits]).T,
+        side_by_side([fit.weights for fit in fits]),
         sum(fit.objective for fit in fits),
         fits[worst].gap,
         [fit.iterations[0] for fit in fits],

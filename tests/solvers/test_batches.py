@@ -161,3 +161,14 @@ def test_the_columns_means_do_not_spoil_a_paths_guesses(count, settings):
     near, far = (logistic_path(X + mean, y, Cs=Cs, random_state=0, **settings) for mean in (0, 1e4))
     assert_allclose(far.objectives, near.objectives, rtol=2e-6)
     assert far.n_iter.sum() <= 1.25 * near.n_iter.sum()
+
+
+def test_a_rare_labels_large_intercept_loses_nothing_to_rounding():
+    rng = np.random.default_rng(0)
+    X = sp.random_array((20_000, 3000), density=0.004, rng=rng, format="csr")
+    Y = np.zeros((20_000, 8), int)
+    Y[np.arange(8), np.arange(8)] = 1
+    Y[100:200, 0] = 1
+    model = LogisticRegression(solver="dual", max_iter=20).fit(X, Y)
+    assert model.converged_
+    assert_allclose(model.predict_proba(X).sum(axis=0), Y.sum(axis=0), rtol=1e-2)

@@ -11,7 +11,7 @@ from fastlogit.kernels.loss cimport variance
 from fastlogit.kernels.rows.costs cimport add_rows, by_cost
 from fastlogit.kernels.rows.matrix cimport BLOCK_ROWS, Examples, Scratch, shares_of
 from fastlogit.kernels.scalar cimport at_least, log_normal
-from fastlogit.kernels.vectors cimport add_up, axpy
+from fastlogit.kernels.vectors cimport axpy
 
 
 cdef inline double p_log_p(double target, double residual) noexcept nogil:
@@ -26,13 +26,13 @@ cdef inline double p_log_p(double target, double residual) noexcept nogil:
 def negative_entropy(
     Examples examples, const double[:, ::1] duals, double scale, Py_ssize_t start, Py_ssize_t stop
 ):
-    """The sum of cost * p log p over p = target + scale * dual: the conjugate of the loss."""
+    """(k,): the sums of cost * p log p over p = target + scale * dual, the loss's conjugate."""
     cdef Py_ssize_t k, rows, width = examples.n_scores
     cdef Scratch scratch = Scratch(BLOCK_ROWS * width)
     cdef double* terms = scratch.data
     cdef const double* y
     cdef const double* r
-    cdef double result = 0
+    cdef double[::1] result = np.zeros(width)
     with nogil:
         while start < stop:
             rows = min(stop - start, <Py_ssize_t> BLOCK_ROWS)
@@ -42,9 +42,9 @@ def negative_entropy(
             for k in range(rows * width if width == 1 or examples.independent else 0):
                 terms[k] += p_log_p(1 - y[k], -scale * r[k])
             by_cost(examples, start, terms, rows, terms)
-            result += add_up(terms, rows * width)
+            add_rows(&result[0], terms, rows, width)
             start += rows
-    return result
+    return result.base
 
 
 def variances(

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Any
 
 from numpy.typing import NDArray
@@ -20,7 +21,8 @@ def penalty_gap(
     scale: float,
     start: int,
     stop: int,
-) -> tuple[dict[str, float], float]: ...
+) -> Floats: ...
+def side_by_side(columns: Sequence[Floats], out: Floats) -> None: ...
 def kkt_violations(
     weights: Floats, gradient: Floats, penalty: PenaltyView, out: Floats, start: int, stop: int
 ) -> None: ...

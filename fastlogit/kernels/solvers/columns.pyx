@@ -5,11 +5,18 @@ Every matrix is (d, k), for d columns and k scores, and every vector (d,), unles
 
 from libc.math cimport INFINITY, fabs, sqrt
 
+import numpy as np
+
 from fastlogit.kernels cimport vectors
+from fastlogit.kernels.rows.matrix cimport Scratch
 from fastlogit.kernels.simd cimport real
 from fastlogit.kernels.solvers.penalty cimport (
-    ColumnPenalty, Gap, PenaltyView, add_to_gap, best_shift, column_of, l1_of, subgradient
+    ColumnPenalty, Gap, PenaltyView, add_to_gap, best_shift, best_under_l2, column_of, gap_term,
+    l1_of, penalty_of, subgradient
 )
+
+cdef enum:
+    BAND = 64  # rows whose lines stay in the nearest cache while they are transposed
 
 
 def inner(const double[:, ::1] a, const double[:, ::1] b):
@@ -23,15 +30,17 @@ def add_multiple(double[:, ::1] out, double scale, const double[:, ::1] x):
 
 def ridge(const real[:, ::1] weights, PenaltyView penalty, double[:, ::1] gradient):
     """Return the L2 penalty, and add its gradient to `gradient` unless that is None."""
-    cdef Py_ssize_t j, k
+    cdef Py_ssize_t j, k, width = weights.shape[1]
     cdef double value = 0
     cdef bint differentiate = gradient is not None
     with nogil:
         for j in range(weights.shape[0]):
-            for k in range(weights.shape[1]):
-                value += penalty.l2[j] * weights[j, k] * weights[j, k]
-                if differentiate:
-                    gradient[j, k] += penalty.l2[j] * weights[j, k]
+            if width == 1:
+                value += penalty.l2[j] * weights[j, 0] * weights[j, 0]
+            elif penalty.l2[j]:
+                value += penalty.l2[j] * vectors.dot(&weights[j, 0], &weights[j, 0], width)
+            for k in range(width if differentiate else 0):
+                gradient[j, k] += penalty.l2[j] * weights[j, k]
     return 0.5 * value
 
 
@@ -84,27 +93,62 @@ def penalty_gap(
     const double[::1] squares, const double[:, ::1] noise, double scale, Py_ssize_t start,
     Py_ssize_t stop,
 ):
-    """Return the columns' Gap for `scale` times the gradient, and the sum of |w| * column norm.
+    """(5, k): each score's Gap for `scale` times the gradient, and its sum of |w| * column norm.
 
     `noise`, (m, k), bounds the gradient's rounding error in the last m columns. A gradient that is
     within it of the one that makes its weight optimal is taken to be that one.
     """
-    cdef Py_ssize_t j, k, noisy = weights.shape[0] - noise.shape[0]
-    cdef double own, error, reach = 0, sizes
-    cdef Gap gap = Gap(0, 0, 0, 0)
+    cdef Py_ssize_t j, k, width = weights.shape[1], noisy = weights.shape[0] - noise.shape[0]
+    cdef double own, error, norm
+    cdef double[:, ::1] out = np.zeros((5, width))
+    cdef Scratch scratch = Scratch(4 * width)
+    cdef Gap* gaps = <Gap*> scratch.data
+    cdef double* penalties = &out[0, 0]
+    cdef double* terms = &out[2, 0]
+    cdef double* reaches = &out[4, 0]
+    cdef const double* w
+    cdef const double* g
     cdef ColumnPenalty column
     with nogil:
         for j in range(start, stop):
-            column, sizes = column_of(penalty, j), 0
-            for k in range(weights.shape[1]):
-                own = gradient[j, k]
+            column, norm = column_of(penalty, j), sqrt(squares[j])
+            w, g = &weights[j, 0], &gradient[j, 0]
+            if column.l2 > 0 and j < noisy:  # the usual case, in vector registers
+                for k in range(width):
+                    own = scale * g[k]
+                    terms[k] += gap_term(column, w[k], own, best_under_l2(column, own))
+                    penalties[k] += penalty_of(column, w[k])
+                    reaches[k] += fabs(w[k]) * norm
+                continue
+            for k in range(width):
+                own = g[k]
                 if j >= noisy:
-                    error = subgradient(column, weights[j, k], own + column.l2 * weights[j, k])
+                    error = subgradient(column, w[k], own + column.l2 * w[k])
                     own -= error if fabs(error) <= noise[j - noisy, k] else 0.0
-                add_to_gap(&gap, column, weights[j, k], scale * own)
-                sizes += fabs(weights[j, k])
-            reach += sizes * sqrt(squares[j])
-    return gap, reach
+                add_to_gap(&gaps[k], column, w[k], scale * own)
+                reaches[k] += fabs(w[k]) * norm
+        for k in range(width):
+            penalties[k], terms[k] = penalties[k] + gaps[k].penalty, terms[k] + gaps[k].terms
+            out[1, k], out[3, k] = gaps[k].lasso, gaps[k].excess
+    return out.base
+
+
+def side_by_side(columns, double[:, ::1] out):
+    """Copy k arrays of the shape (d, 1) into `out`, a band of rows at a time."""
+    cdef Py_ssize_t j, k, first = 0, width = out.shape[1]
+    cdef Scratch scratch = Scratch(2 * width)
+    cdef const double** starts = <const double**> scratch.data
+    cdef Py_ssize_t* strides = <Py_ssize_t*> (scratch.data + width)
+    cdef const double[:, :] column
+    for k in range(width):
+        column = columns[k]
+        starts[k], strides[k] = &column[0, 0], column.strides[0] // 8
+    with nogil:
+        while first < out.shape[0]:
+            for k in range(width):
+                for j in range(first, min(first + BAND, out.shape[0])):
+                    out[j, k] = starts[k][j * strides[k]]
+            first += BAND
 
 
 def kkt_violations(

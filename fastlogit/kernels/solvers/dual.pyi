@@ -21,6 +21,7 @@ def choose_rows(
     parts: int,
     out: Indices,
 ) -> tuple[int, float]: ...
+def keep_contested(urgency: NDArray[np.float32], rows: Indices, share: float) -> int: ...
 def binary_epoch(
     examples: Examples,
     order: Indices,
@@ -46,6 +47,7 @@ def vector_epoch(
     shared_l1: float,
     timidity: float,
     folded_step: float,
+    emphasis: NDArray[Any] | None,
     start: int,
     stop: int,
 ) -> tuple[float, float]: ...

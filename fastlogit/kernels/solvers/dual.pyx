@@ -8,7 +8,7 @@ from libc.stdint cimport int64_t, uint64_t
 
 from fastlogit.kernels.rows.matrix cimport BLOCK_ROWS, Block, Examples, Scratch, shares_of
 from fastlogit.kernels.solvers.row_solve cimport (
-    MAX_LABELS, logit_of, solve_classes, solve_labels, solve_row
+    MAX_LABELS, LabelRow, logit_of, solve_classes, solve_labels, solve_row
 )
 from fastlogit.kernels.rows.rows cimport (
     fill, prefetch_extent, prefetch_lines, prefetch_row, row_axpy, row_columns
@@ -18,7 +18,7 @@ from fastlogit.kernels.solvers.scoring cimport Limits, binary_score, class_score
 from fastlogit.kernels.simd cimport (
     VECTOR_BYTES, add, if_greater, lanes, load, prefetch, real, splat, total, vec, zeros
 )
-from fastlogit.kernels.vectors cimport add_up, dot, scatter, sum_into
+from fastlogit.kernels.vectors cimport add_up, axpy, dot, scatter, sum_into
 
 REGISTER_BYTES = VECTOR_BYTES
 MOST_MODELS = MAX_LABELS
@@ -74,6 +74,19 @@ def choose_rows(
     return due, total(skipped, &bar)
 
 
+def keep_contested(const float[::1] urgency, int64_t[::1] rows, double share):
+    """Move the rows with over that share of their urgency to the front, and return their number."""
+    cdef Py_ssize_t k, kept = 0
+    cdef double bar = 0
+    with nogil:
+        for k in range(rows.shape[0]):
+            bar += share * urgency[rows[k]]
+        for k in range(rows.shape[0]):
+            rows[kept] = rows[k]
+            kept += urgency[rows[k]] > bar
+    return kept
+
+
 cdef inline Py_ssize_t prefetch_lead(Block block) noexcept nogil:
     """How many rows ahead the next block ends."""
     cdef Py_ssize_t usual = block.capacity * block.matrix.n_rows // (block.matrix.n_entries + 1)
@@ -110,6 +123,16 @@ cdef inline double folded_squares(Block block, Py_ssize_t row) noexcept nogil:
     return 0 if block.matrix.folded_squares is None else block.matrix.folded_squares[row]
 
 
+cdef inline void set_aside(
+    Block block, real* intercepts, Py_ssize_t width, real* held
+) noexcept nogil:
+    """Let the intercepts start an epoch from 0. Every row moves them, and beside a rare label's
+    large one, float32 would drop most of those moves, and all in one direction."""
+    cdef Py_ssize_t k
+    for k in range(width if block.matrix.storage.intercept else 0):
+        held[k], intercepts[k] = intercepts[k], 0
+
+
 def binary_epoch(
     Examples examples, const int64_t[::1] order, double[:, ::1] duals, float[::1] urgency,
     real[:, :] weights, const real[:] steps, const real[:, ::1] limits, double shared_l1,
@@ -137,7 +160,10 @@ def binary_epoch(
     cdef double scores[BLOCK_ROWS]
     cdef double folded[BLOCK_ROWS]
     cdef double q, y, drift, disagreement = 0, curvature = 0
+    cdef real* last = &weights[weights.shape[0] - 1, 0]
+    cdef real intercept = 0
     with nogil:
+        set_aside(block, last, 1, &intercept)
         while start < stop:
             rows = fill(block, <real*> block.values, &order[0], start, stop)
             for i in range(rows):
@@ -146,7 +172,7 @@ def binary_epoch(
                 costs[i] = examples.costs[row]
                 folded[i] = folded_step * costs[i] * folded_squares(block, row)
                 scores[i] = examples.offsets[row, 0] if examples.has_offsets else 0.0
-                scores[i] -= folded[i] * old[i]
+                scores[i] += intercept - folded[i] * old[i]
             for i in range(rows):
                 y = target[i]
                 sign[i], target[i] = (-1.0 if y > 0.5 else 1.0), (1 - y if y > 0.5 else y)
@@ -172,15 +198,18 @@ def binary_epoch(
                 duals[row, 0] = sign[i] * (new[i] - target[i])
                 urgency[row] = <float> (old[i] + drift * costs[i])
             start += rows
+        last[0] += intercept
     return disagreement, curvature
 
 
 def vector_epoch(
     Examples examples, const int64_t[::1] order, double[:, ::1] duals, float[::1] urgency,
     real[:, :] weights, const real[:] steps, const real[:, ::1] limits, double shared_l1,
-    double timidity, double folded_step, Py_ssize_t start, Py_ssize_t stop,
+    double timidity, double folded_step, const real[::1] emphasis, Py_ssize_t start,
+    Py_ssize_t stop,
 ):
-    """`binary_epoch` for a softmax, or for up to MOST_MODELS independent two-class models.
+    """`binary_epoch` for a softmax, or for up to MOST_MODELS independent two-class models, whose
+    disagreements count by their (k,) `emphasis`.
 
     It works on the whole line of a column's weights, with its padding, to which it adds 0: on some
     processors a masked store is ten times slower than a whole one.
@@ -190,20 +219,23 @@ def vector_epoch(
     cdef Py_ssize_t stride = weights.strides[0] // sizeof(real), lead = prefetch_lead(block)
     cdef Py_ssize_t step_stride = steps.strides[0] // sizeof(real)
     cdef Py_ssize_t classes = (width + VECTOR_BYTES // 8 - 1) & -(VECTOR_BYTES // 8)
+    cdef Py_ssize_t whole = (width + lanes(&steps[0]) - 1) & -lanes(&steps[0])
     cdef Limits kinks = limits_of(limits, shared_l1)
-    cdef Scratch scratch = Scratch(10 * padded + block.capacity)
+    cdef Scratch scratch = Scratch(11 * padded + block.capacity)
     cdef double* old = scratch.data + 4 * padded
     cdef double* new = old + padded
     cdef double* scores = new + padded
-    cdef double* costs = scores + padded
-    cdef real* raw_scores = <real*> (costs + padded)
-    cdef real* change = <real*> (costs + 2 * padded)
-    cdef real* scaled = <real*> (costs + 3 * padded)
-    cdef const double* shares
+    cdef real* raw_scores = <real*> (scores + padded)
+    cdef real* change = <real*> (scores + 2 * padded)
+    cdef real* scaled = <real*> (scores + 4 * padded)
+    cdef real* intercepts = <real*> (scores + 3 * padded)
+    cdef real* last = &weights[weights.shape[0] - 1, 0]
+    cdef LabelRow labels
     cdef const double* targets
     cdef double* dual
     cdef double q, cost, folded, own, spread, disagreement = 0, curvature = 0
     with nogil:
+        set_aside(block, last, width, intercepts)
         while start < stop:
             rows = fill(block, <real*> block.values, &order[0], start, stop)
             for i in range(rows):
@@ -212,28 +244,31 @@ def vector_epoch(
                     block, i, &weights[0, 0], stride, &steps[0], step_stride, kinks, raw_scores,
                     scaled,
                 )
+                axpy(raw_scores, <real> 1, intercepts, whole)
                 prefetch_lines(block, i + 1, &weights[0, 0], stride)
                 row = order[start + i]
                 cost, targets, dual = examples.costs[row], &examples.targets[row, 0], &duals[row, 0]
-                sum_into(old, targets, dual, width)
-                shares = shares_of(examples, row) if examples.independent else NULL
                 folded = folded_step * folded_squares(block, row)
-                for k in range(width):
-                    costs[k] = cost * shares[k] if shares else cost
-                    scores[k] = raw_scores[k] - folded * costs[k] * dual[k]
-                if examples.has_offsets:
-                    sum_into(scores, scores, &examples.offsets[row, 0], width)
                 q = q * timidity + folded
-                if shares:
-                    own = solve_labels(old, scores, q, costs, width, new, &spread)
+                if examples.independent:
+                    for k in range(width if examples.has_offsets else 0):
+                        raw_scores[k] = <real> (raw_scores[k] + examples.offsets[row, k])
+                    labels = LabelRow(
+                        targets, shares_of(examples, row), dual, &emphasis[0], cost, q, folded
+                    )
+                    own = solve_labels(labels, width, raw_scores, change, &spread)
                 else:
-                    q *= cost
-                    own = cost * solve_classes(old, scores, q, width, classes, new, scratch.data)
-                    spread = 0.5 * cost * (1 - dot(new, new, classes))
-                for k in range(classes):
-                    change[k] = <real> (costs[k] * (old[k] - new[k]))
-                for k in range(width):
-                    dual[k] = new[k] - targets[k]
+                    sum_into(old, targets, dual, width)
+                    for k in range(width):
+                        scores[k] = raw_scores[k] - folded * cost * dual[k]
+                    if examples.has_offsets:
+                        sum_into(scores, scores, &examples.offsets[row, 0], width)
+                    own = solve_classes(old, scores, cost * q, width, classes, new, scratch.data)
+                    own, spread = cost * own, 0.5 * cost * (1 - dot(new, new, classes))
+                    for k in range(classes):
+                        change[k] = <real> (cost * (old[k] - new[k]))
+                    for k in range(width):
+                        dual[k] = new[k] - targets[k]
                 scatter(
                     change, stride, &weights[0, 0], stride, row_columns(block, i), scaled,
                     block.length[i],
@@ -242,4 +277,6 @@ def vector_epoch(
                 curvature += spread
                 urgency[row] = <float> (own + spread * disagreement / (curvature + 1e-300))
             start += rows
+        for k in range(width):
+            last[k] += intercepts[k]
     return disagreement, curvature

@@ -54,13 +54,33 @@ cdef inline double subgradient(ColumnPenalty column, double w, double gradient) 
     return gradient
 
 
+cdef inline double penalty_of(ColumnPenalty column, double w) noexcept nogil:
+    return column.l1 * fabs(w) + 0.5 * column.l2 * w * w
+
+
+cdef inline double best_under_l2(ColumnPenalty column, double gradient) noexcept nogil:
+    """The weight that minimises its penalty plus gradient * weight, but for the bounds."""
+    return (min(max(gradient, -column.l1), column.l1) - gradient) / column.l2
+
+
+cdef inline double gap_term(
+    ColumnPenalty column, double w, double gradient, double best
+) noexcept nogil:
+    best = min(max(best, column.lower), column.upper)
+    # The gradient meets the L1 slope first: they all but cancel, and `best` may be huge.
+    cdef double slope = copysign(column.l1, best)
+    return (column.l1 * fabs(w) - slope * w) + (w - best) * (
+        (gradient + slope) + 0.5 * column.l2 * (w + best)
+    )
+
+
 cdef inline void add_to_gap(
     Gap* gap, ColumnPenalty column, double w, double gradient
 ) noexcept nogil:
-    cdef double best = 0  # the weight that minimises its penalty plus gradient * weight
-    gap.penalty += column.l1 * fabs(w) + 0.5 * column.l2 * w * w
+    cdef double best = 0
+    gap.penalty += penalty_of(column, w)
     if column.l2 > 0:
-        best = (min(max(gradient, -column.l1), column.l1) - gradient) / column.l2
+        best = best_under_l2(column, gradient)
     else:
         gap.lasso += column.l1 * fabs(w)
         if not fabs(gradient) <= column.l1:
@@ -68,11 +88,7 @@ cdef inline void add_to_gap(
         if fabs(best) == INFINITY:
             gap.excess = max(fabs(gradient) / column.l1 - 1, gap.excess)
             best = 0
-    best = min(max(best, column.lower), column.upper)
-    # The gradient meets the L1 slope first: they all but cancel, and `best` may be huge.
-    cdef double slope = copysign(column.l1, best)
-    gap.terms += column.l1 * fabs(w) - slope * w
-    gap.terms += (w - best) * ((gradient + slope) + 0.5 * column.l2 * (w + best))
+    gap.terms += gap_term(column, w, gradient, best)
 
 
 cdef inline double best_shift(ColumnPenalty column, const real* w, Py_ssize_t width) noexcept nogil:

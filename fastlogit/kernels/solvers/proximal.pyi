@@ -36,6 +36,7 @@ def recentre(
     levels: NDArray[np.uint16],
     kappas: NDArray[Any],
     old_kappas: NDArray[Any],
+    emphasis: NDArray[Any],
     momentum: float,
     stay: bool,
     outward: bool,

@@ -9,18 +9,18 @@ from libc.stdint cimport uint16_t
 
 import numpy as np
 
-from fastlogit.kernels.rows.matrix cimport Scratch
 from fastlogit.kernels.solvers.penalty cimport (
     ColumnPenalty, Gap, PenaltyView, add_to_gap, best_shift, column_of, l1_of, shrink
 )
 from fastlogit.kernels.scalar cimport from_bits, to_bits
-from fastlogit.kernels.simd cimport real
-from fastlogit.kernels.vectors cimport add_up
+from fastlogit.kernels.simd cimport (
+    add, add_scaled, add_times, lanes, load, real, splat, store, times, total, vec, zeros
+)
 
 cdef enum:
     LEVELS = 4096  # a float64's exponent and first bit
     LEVEL_SHIFT = 51
-    RUN = 256  # columns at a time: five arrays of them stay in the nearest cache
+    RUN = 256  # columns at a time: six arrays of them stay in the nearest cache
     BISECTIONS = 14  # of a logarithm: they narrow 12 decades to a fraction of a percent
 
 
@@ -109,20 +109,6 @@ cdef inline bint balanced(real kappa, real strength) noexcept nogil:
     return kappa > <real> 1e8 * strength
 
 
-cdef inline void merge(
-    const real* first, Py_ssize_t stride, Py_ssize_t apart, Py_ssize_t count, Py_ssize_t n,
-    real* out,
-) noexcept nogil:
-    """The mean of `count` replicas, `apart` from each other, in n places `stride` apart."""
-    cdef Py_ssize_t r, k
-    cdef real share = <real> 1 / count
-    for k in range(n):
-        out[k] = share * first[k * stride]
-    for r in range(1, count):
-        for k in range(n):
-            out[k] += share * first[r * apart + k * stride]
-
-
 cdef struct Move:
     double momentum
     bint stay  # leave the centre where it is
@@ -135,31 +121,45 @@ cdef struct Motion:
     double inward  # and of kappa * |w - centre| * |w| where the centre is further from 0
 
 
-cdef inline void advance_smooth(
-    real* u, Py_ssize_t n, real* centre, real* average, const real* l2, const real* old_kappa,
-    const real* kappa, bint vary, Move move, real* terms, Gap* gap, Motion* motion,
-) noexcept nogil:
-    """Move n weights, u, that have an L2 penalty alone; their strengths `vary`, or are shared.
+cdef struct Pull:
+    # For weights under L2 alone: the old kappa and the new one, each times the new step; the old
+    # kappa; and what a squared move adds to twice the gap.
+    vec before, after, kappa, cost
 
-    `terms` is room for 2 n numbers. Only the steady schedule drives these: it never stays.
-    """
-    cdef Py_ssize_t k
-    cdef real momentum = <real> move.momentum, strength, before, after, away, ahead
-    cdef real* costs = terms + n
-    for k in range(n):
-        terms[k] = u[k] - centre[k]
-    for k in range(n):
-        centre[k], average[k] = u[k] + momentum * (u[k] - average[k]), u[k]
-    for k in range(n):
-        strength, before, after = l2[k * vary], old_kappa[k * vary], kappa[k * vary]
-        away, ahead = terms[k], centre[k] - u[k]
-        u[k] += (before * away + after * ahead) / (strength + after)
-        terms[k] = before * away * away
-    for k in range(n):
-        strength, before = l2[k * vary], old_kappa[k * vary]
-        costs[k] = terms[k] * (before / (before if balanced(before, strength) else strength))
-    motion.travel += add_up(terms, n)
-    gap.terms += 0.5 * add_up(costs, n)
+
+cdef inline real cost_of(real kappa, real strength) noexcept nogil:
+    return kappa * (kappa / (kappa if balanced(kappa, strength) else strength))
+
+
+cdef inline vec advance_smooth(
+    vec u, real* centre, real* average, int n, Pull pull, real momentum, vec* travel, vec* costs
+) noexcept nogil:
+    """Move the centre of n weights, u, and return those. Only the steady schedule drives these: it
+    never stays."""
+    cdef vec away = add_scaled(u, <real> -1, load(centre, n))
+    cdef vec ahead = add_scaled(zeros(), momentum, add_scaled(u, <real> -1, load(average, n)))
+    cdef vec squares = times(away, away, centre)
+    store(average, u, n)
+    store(centre, add(u, ahead, centre), n)
+    travel[0] = add_times(travel[0], pull.kappa, squares, centre)
+    costs[0] = add_times(costs[0], pull.cost, squares, centre)
+    return add_times(add_times(u, pull.before, away, centre), pull.after, ahead, centre)
+
+
+cdef inline void recentre_line(
+    real* first, Py_ssize_t apart, Py_ssize_t count, real* centre, real* average, int n, Pull pull,
+    const real* emphasis, real momentum, vec* travel, vec* costs,
+) noexcept nogil:
+    """A register's worth of one column's weights, in `count` replicas `apart` from each other."""
+    cdef Py_ssize_t r
+    cdef vec u = load(first, n), counts = load(emphasis, n)
+    for r in range(1, count):
+        u = add(u, load(first + r * apart, n), first)
+    u = add_scaled(zeros(), <real> 1 / count, u)
+    pull.kappa, pull.cost = times(pull.kappa, counts, first), times(pull.cost, counts, first)
+    u = advance_smooth(u, centre, average, n, pull, momentum, travel, costs)
+    for r in range(count):
+        store(first + r * apart, u, n)
 
 
 cdef inline void advance(
@@ -195,77 +195,104 @@ cdef inline void advance(
 cdef inline void recentre_run(
     real* first, Py_ssize_t apart, Py_ssize_t count, real* centre, real* average, const double* l2,
     const uint16_t* levels, const real[:, ::1] kappas, const real[:, ::1] old_kappas, Py_ssize_t n,
-    Move move, Gap* gap, Motion* motion,
+    real momentum, vec* travel, vec* costs,
 ) noexcept nogil:
     """Slots of one weight and its step, under a smooth penalty: a run of them fills registers."""
     cdef real u[RUN]
-    cdef real strength[RUN]
+    cdef real old[RUN]
+    cdef real cost[RUN]
     cdef real before[RUN]
     cdef real after[RUN]
-    cdef real terms[2 * RUN]
+    cdef real step[RUN]
+    cdef real share = <real> 1 / count
     cdef Py_ssize_t k, r
+    cdef int part
+    cdef Pull pull
+    cdef vec moved
     for k in range(n):
-        before[k], after[k] = old_kappas[l2[k] == 0, levels[k]], kappas[l2[k] == 0, levels[k]]
+        old[k], after[k] = old_kappas[l2[k] == 0, levels[k]], kappas[l2[k] == 0, levels[k]]
     for k in range(n):
-        strength[k] = <real> l2[k]
-    merge(first, 2, apart, count, n, &u[0])
-    advance_smooth(
-        &u[0], n, centre, average, &strength[0], &before[0], &after[0], True, move, &terms[0], gap,
-        motion,
-    )
-    for k in range(n):
-        after[k] = count / (strength[k] + after[k])
+        step[k], cost[k] = <real> 1 / (<real> l2[k] + after[k]), cost_of(old[k], <real> l2[k])
+        before[k], after[k], u[k] = old[k] * step[k], after[k] * step[k], share * first[2 * k]
+    for r in range(1, count):
+        for k in range(n):
+            u[k] += share * first[r * apart + 2 * k]
+    k = 0
+    while k < n:
+        part = min(n - k, lanes(first))
+        pull.before, pull.after = load(&before[k], part), load(&after[k], part)
+        pull.kappa, pull.cost = load(&old[k], part), load(&cost[k], part)
+        moved = load(&u[k], part)
+        moved = advance_smooth(moved, centre + k, average + k, part, pull, momentum, travel, costs)
+        store(&u[k], moved, lanes(first))
+        k += part
     for r in range(count):
         for k in range(n):
-            first[r * apart + 2 * k], first[r * apart + 2 * k + 1] = u[k], after[k]
+            first[r * apart + 2 * k], first[r * apart + 2 * k + 1] = u[k], count * step[k]
 
 
 def recentre(
     real[:, :, :] replicas, real[:, :] steps, real[:, ::1] centre, real[:, ::1] average,
     PenaltyView penalty, const uint16_t[::1] levels, const real[:, ::1] kappas,
-    const real[:, ::1] old_kappas, double momentum, bint stay, bint outward, Py_ssize_t start,
-    Py_ssize_t stop,
+    const real[:, ::1] old_kappas, const real[::1] emphasis, double momentum, bint stay,
+    bint outward, Py_ssize_t start, Py_ssize_t stop,
 ):
     """Average the replicas, move the centre, and restart the replicas under the new `kappas`.
 
-    Returns the columns' Gap and their Motion about the old centre.
+    Returns the columns' Gap and their Motion about the old centre. Under a smooth penalty, each
+    score counts in those by its (k,) `emphasis`.
     """
     cdef Py_ssize_t j = start, k, r, n, count = replicas.shape[0], width = replicas.shape[2]
     cdef Py_ssize_t apart = replicas.strides[0] // sizeof(real)
-    cdef Scratch scratch = Scratch(3 * width)
-    cdef real* u = <real*> scratch.data
     cdef real* first
-    cdef real l2, old_kappa, kappa
+    cdef real l2, old_kappa, kappa, step
     cdef Move move = Move(momentum, stay, outward)
     cdef Gap gap = Gap(0, 0, 0, 0)
     cdef Motion motion = Motion(0, 0, 0)
+    cdef Pull pull
+    cdef vec travel = zeros(), costs = zeros()
     cdef bint slots = width == 1 and penalty.smooth and replicas.strides[1] == 2 * sizeof(real)
     with nogil:
         while slots and j < stop:  # sparse rows, where columns are many
             n, first = min(stop - j, <Py_ssize_t> RUN), &replicas[0, j, 0]
             recentre_run(
                 first, apart, count, &centre[j, 0], &average[j, 0], &penalty.l2[j], &levels[j],
-                kappas, old_kappas, n, move, &gap, &motion,
+                kappas, old_kappas, n, <real> momentum, &travel, &costs,
             )
             j += n
         for j in range(j, stop):
-            l2 = <real> penalty.l2[j]
+            l2, first = <real> penalty.l2[j], &replicas[0, j, 0]
             old_kappa = kappa_of(penalty, j, levels, old_kappas)
             kappa = kappa_of(penalty, j, levels, kappas)
-            merge(&replicas[0, j, 0], 1, apart, count, width, u)
-            if penalty.smooth:
-                advance_smooth(
-                    u, width, &centre[j, 0], &average[j, 0], &l2, &old_kappa, &kappa, False, move,
-                    u + width, &gap, &motion,
-                )
-            else:
-                advance(
-                    column_of(penalty, j), u, width, &centre[j, 0], &average[j, 0], old_kappa,
-                    kappa, move, &gap, &motion,
-                )
+            step, k = <real> 1 / (l2 + kappa), 0
             for r in range(count):
-                first = &replicas[r, j, 0]
+                steps[r, j] = count * step
+            if penalty.smooth:
+                pull.before, pull.after = splat(old_kappa * step), splat(kappa * step)
+                pull.kappa, pull.cost = splat(old_kappa), splat(cost_of(old_kappa, l2))
+                while k + lanes(first) <= width:
+                    recentre_line(
+                        first + k, apart, count, &centre[j, k], &average[j, k], lanes(first), pull,
+                        &emphasis[k], <real> momentum, &travel, &costs,
+                    )
+                    k += lanes(first)
+                if k < width:
+                    recentre_line(
+                        first + k, apart, count, &centre[j, k], &average[j, k], width - k, pull,
+                        &emphasis[k], <real> momentum, &travel, &costs,
+                    )
+                continue
+            for k in range(width):
+                for r in range(1, count):
+                    first[k] += first[r * apart + k]
+                first[k] *= <real> 1 / count
+            advance(
+                column_of(penalty, j), first, width, &centre[j, 0], &average[j, 0], old_kappa,
+                kappa, move, &gap, &motion,
+            )
+            for r in range(1, count):
                 for k in range(width):
-                    first[k] = u[k]
-                steps[r, j] = count / (l2 + kappa)
+                    first[r * apart + k] = first[k]
+    motion.travel += total(travel, &step)
+    gap.terms += 0.5 * total(costs, &step)
     return gap, motion

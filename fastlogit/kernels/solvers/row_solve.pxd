@@ -5,78 +5,117 @@ q is the row's stiffness: moving its probability by d moves its score by -q d.
 
 from libc.math cimport fabs
 
-from fastlogit.kernels.scalar cimport at_least, at_most, exp_negative, log_normal, sigmoid
+from fastlogit.kernels.scalar cimport (
+    at_least, at_most, exp_negative, log_normal, rough_logit, rough_sigmoid, sigmoid
+)
+from fastlogit.kernels.simd cimport real
 from fastlogit.kernels.vectors cimport add_up, dot
 
 cdef enum:
     MAX_LABELS = 128  # so that a row's arrays fit on the stack
-    BRACKET_STEPS = 60  # enough halvings for any bracket in float64
+    ROW_STEPS = 100  # each goes at least 1 toward a root, which is near -log(q)
     SOFTMAX_STEPS = 20  # a row that needs more is left as it was until the next epoch
 
 
-cdef inline double logit_of(double p) noexcept nogil:
+cdef inline real logit_of(real p) noexcept nogil:
     """Finite at 0 and 1, where the duals start."""
-    return log_normal(at_least(p, 1e-30) / at_least(1 - p, 1e-16), 0)
+    if real is float:
+        return rough_logit(p)
+    else:
+        return log_normal(at_least(p, 1e-30) / at_least(1 - p, 1e-16), 0)
 
 
-cdef inline bint bracketed_step(
-    double* t, double* p, double* low, double* high, double old, double score, double q,
-    double first_error,
-) noexcept nogil:
-    """A Newton step on t - score + q (sigmoid(t) - old) = 0. Returns whether more are needed."""
-    cdef double new = t[0] - (t[0] - score + q * (p[0] - old)) / (1 + q * p[0] * (1 - p[0]))
-    cdef double slack = 1e-9  # for rounding
-    cdef double enough = 0.3  # of the first error: other rows will soon move the score anyway
-    cdef bint inside = (new >= low[0] - slack) & (new <= high[0] + slack)
-    t[0] = new = new if inside else 0.5 * (low[0] + high[0])
-    p[0] = sigmoid(new)
-    cdef double error = new - score + q * (p[0] - old)
-    low[0], high[0] = (new if error < 0 else low[0]), (high[0] if error < 0 else new)
-    return fabs(error) > at_most(enough * fabs(first_error), 1.0) + slack
+# A row with one score solves t - score + q (sigmoid(t) - old) = 0 for its logit t, by Newton's
+# method. That function bends one way on each side of 0, and whole steps can leap from side to side
+# for ever. Steps that stop at 0 close in on the root.
+
+cdef inline real newton_move(real t, real p, real old, real score, real q) noexcept nogil:
+    return (score - t - q * (p - old)) / (<real> 1 + q * p * (<real> 1 - p))
+
+
+cdef inline bint is_long(real move) noexcept nogil:
+    """Within this, two terms of the sigmoid's series are enough."""
+    return move * move > <real> (0.4 * 0.4)
+
+
+cdef inline void take_long_move(real* t, real* p, real move) noexcept nogil:
+    t[0] = 0 if t[0] * (t[0] + move) < 0 else t[0] + move
+    if real is float:
+        p[0] = rough_sigmoid(t[0])
+    else:
+        p[0] = sigmoid(t[0])
+
+
+cdef inline real after_short_move(real p, real move) noexcept nogil:
+    return p + p * (<real> 1 - p) * move * (<real> 1 + (<real> 0.5 - p) * move)
 
 
 cdef inline double solve_row(double t, double old, double score, double q) noexcept nogil:
     """The new probability of a row with one score, whose old one has the logit t."""
-    cdef double p = old, error = t - score, low = min(t, score), high = max(t, score)
-    cdef double variance = old * (1 - old), move = -error / (1 + q * variance)
-    cdef double short_move = 0.4  # within it, two terms of the sigmoid's series are enough
+    cdef double p = old, move
     cdef int _
-    if fabs(move) < short_move:
-        return old + variance * move * (1 + (0.5 - old) * move)
-    for _ in range(BRACKET_STEPS):
-        if not bracketed_step(&t, &p, &low, &high, old, score, q, error):
-            break
+    for _ in range(ROW_STEPS):
+        move = newton_move(t, p, old, score, q)
+        if not is_long(move):
+            return after_short_move(p, move)
+        take_long_move(&t, &p, move)
     return p
 
 
+cdef struct LabelRow:
+    # A row of independent models. All its arrays are as wide as they are, a multiple of 8.
+    const double* targets
+    const double* shares  # of its cost
+    double* duals
+    const void* emphasis  # how much each model's disagreement counts, in the working precision
+    double cost, stiffness
+    double folded  # the part of the stiffness that comes from columns outside the scores
+
+
 cdef inline double solve_labels(
-    const double* old, const double* scores, double q, const double* costs, Py_ssize_t width,
-    double* p, double* curvature,
+    LabelRow row, Py_ssize_t width, real* scores, real* change, double* curvature
 ) noexcept nogil:
-    """`solve_row` for independent scores, whose stiffness is q times their costs, in vector
-    registers. Writes the sum of cost * p (1 - p), and returns the row's disagreement."""
-    cdef double t[MAX_LABELS]
-    cdef double low[MAX_LABELS]
-    cdef double high[MAX_LABELS]
-    cdef double new[MAX_LABELS]
-    cdef double error[MAX_LABELS]
-    cdef Py_ssize_t k, _, unsettled
+    """`solve_row` for independent scores, in vector registers. Updates the duals, writes the fall
+    of cost * dual and the sum of cost * p (1 - p), and returns the row's disagreement."""
+    cdef real sign[MAX_LABELS]
+    cdef real costs[MAX_LABELS]
+    cdef real old[MAX_LABELS]
+    cdef real new[MAX_LABELS]
+    cdef real t[MAX_LABELS]
+    cdef real move[MAX_LABELS]
+    cdef real error[MAX_LABELS]
+    cdef real one = 1, q = <real> row.stiffness, folded = <real> row.folded
+    cdef Py_ssize_t k, _
+    cdef int unsettled
+    cdef double y
+    width &= -8  # which spares the loops their tails
+    for k in range(width):  # turned, so that p is the less likely class's, and accurate near 0
+        y = row.targets[k]
+        old[k] = <real> (1 - y - row.duals[k] if y > 0.5 else y + row.duals[k])
+        sign[k], costs[k] = (-one if y > 0.5 else one), <real> (row.cost * row.shares[k])
+        change[k] = <real> row.duals[k]
     for k in range(width):
+        scores[k] = sign[k] * (scores[k] - folded * costs[k] * change[k])
         t[k], new[k] = logit_of(old[k]), old[k]
-        error[k], low[k], high[k] = t[k] - scores[k], min(t[k], scores[k]), max(t[k], scores[k])
-    for _ in range(BRACKET_STEPS):
+        error[k] = t[k] - scores[k]
+    for _ in range(ROW_STEPS):
         unsettled = 0
         for k in range(width):
-            unsettled += bracketed_step(
-                &t[k], &new[k], &low[k], &high[k], old[k], scores[k], q * costs[k], error[k]
-            )
+            move[k] = newton_move(t[k], new[k], old[k], scores[k], q * costs[k])
+            unsettled |= is_long(move[k])
         if not unsettled:
             break
+        for k in range(width):
+            take_long_move(&t[k], &new[k], move[k])
     for k in range(width):
-        error[k] *= (old[k] - new[k]) * (1 + q * costs[k] * old[k] * (1 - old[k]))
-        p[k], t[k] = new[k], new[k] * (1 - new[k])
-    curvature[0] = dot(&t[0], costs, width)
-    return 0.5 * dot(&error[0], costs, width)
+        new[k] = after_short_move(new[k], <real> 0 if unsettled else move[k])
+        change[k] = costs[k] * (old[k] - new[k])
+        error[k] *= change[k] * (one + q * costs[k] * old[k] * (one - old[k]))
+        change[k], t[k] = sign[k] * change[k], new[k] * (one - new[k])
+    for k in range(width):
+        row.duals[k] = sign[k] * (new[k] - min(row.targets[k], 1 - row.targets[k]))
+    curvature[0] = dot(&t[0], &costs[0], width)
+    return 0.5 * dot(&error[0], <const real*> row.emphasis, width)
 
 
 cdef inline double solve_classes(

@@ -142,9 +142,8 @@ class DualDescent:
         """Update the rows that are due; return how far their duals were from their scores, and the
         urgency of all the rows."""
         self._key = (self._key * KEY_MULTIPLIER + KEY_INCREMENT) % 2**64
-        plan = EpochPlan(
-            self._threshold, self._key, turn, self._packed.folded_step if self._packed else 0
-        )
+        folded_step = self._packed.folded_step if self._packed else 0
+        plan = EpochPlan(self._threshold, self._key, turn, folded_step, self._proximal.emphasis)
         sums = self._epochs.run(self.duals, self._proximal.replicas, plan)
         disagreement, curvature, skipped = sums.tolist()
         if not math.isfinite(disagreement):

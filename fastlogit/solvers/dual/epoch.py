@@ -17,6 +17,9 @@ MAX_REPLICAS = 8  # more cost as many extra epochs as they save time
 # Replicas take steps small enough for the case that all pull one way. Rows seldom do, so each
 # goes somewhat beyond its own best.
 REPLICA_TIMIDITY = 0.72
+# Near copies with different labels undo each other's updates, and would hold up the end. So rows
+# with this many times the mean urgency get some more visits after the others.
+CONTESTED, MORE_VISITS = 10, 3
 # Threads take rows in runs, so that no two write to one cache line of the rows' state, and shuffle
 # them within a window of runs, so that the pages in use stay few.
 RUN, WINDOW = 16, 128
@@ -33,6 +36,7 @@ class EpochPlan(NamedTuple):
     key: int
     turn: int
     folded_step: float  # for `binary_epoch` there
+    emphasis: NDArray[Any]  # and for `vector_epoch`
 
 
 class ReplicaArrays:
@@ -80,6 +84,7 @@ class EpochRunner:
             per_read = ENTRIES_PER_READ * rows.count // (rows.matrix.n_entries + 1)
             self._run *= max(min(per_read, rows.count // FEWEST_RUNS) // RUN, 1)
         self._urgency = np.zeros(rows.count, np.float32)
+        self._unheeded = np.empty(rows.count, np.float32)  # the urgency at those later visits
         room = dual.share_size(rows.count, self._run, self.parts)
         self._orders = zeros((self.parts, room), np.int64)
 
@@ -103,10 +108,20 @@ class EpochRunner:
             replicas.shared_l1,
         )
         timidity = REPLICA_TIMIDITY if replicas.total > 1 else 1.0
-        epoch = dual.binary_epoch if rows.n_scores == 1 else dual.vector_epoch
-        state = (duals, self._urgency, *replica)
-        kernel = partial(epoch, rows.examples, order, *state, timidity, plan.folded_step)
-        sums = [kernel(*run) for run in rows.team.slices(0, due, 2 * rows.work / self.parts)]
+        epoch: Any = dual.binary_epoch if rows.n_scores == 1 else dual.vector_epoch
+        options = (timidity, plan.folded_step, *[plan.emphasis] * (rows.n_scores > 1))
+
+        def visit(count: int, urgency: NDArray[np.float32]) -> list[tuple[float, float]]:
+            state = (rows.examples, order, duals, urgency, *replica, *options)
+            runs = rows.team.slices(0, count, 2 * rows.work * count / rows.count)
+            return [epoch(*state, *run) for run in runs]
+
+        sums = visit(due, self._urgency)
+        if plan.threshold:  # until there is one, all rows are far off
+            share = CONTESTED * self.parts / rows.count
+            contested = dual.keep_contested(self._urgency, order[:due], share)
+            for _ in range(MORE_VISITS):
+                visit(contested, self._unheeded)
         return np.array([sum(each[0] for each in sums), sum(each[1] for each in sums), skipped])
 
 

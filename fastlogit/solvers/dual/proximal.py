@@ -20,11 +20,13 @@ from fastlogit.solvers.solution import TINY
 # Frequent words nearly add up to one another, so sparse columns get a kappa that grows more slowly
 # than their curvature, within this factor of a proportional one.
 SPARSE_POWER, SPARSE_SPREAD = 0.4, 64
-# An unpenalised column is held at least as firmly as this many rows would hold it.
-UNPENALISED_ROWS, ROWS_PER_FREE_COLUMN = 250, 4
+# An unpenalised column is held at least as firmly as this many rows would hold it, unless that
+# leaves it less than one part in so many of a row's stiffness, when it would lag behind the others.
+UNPENALISED_ROWS, ROWS_PER_FREE_COLUMN, FREE_STIFFNESS = 250, 4, 30
 FIRST_VARIANCE = 0.2  # times the null model's: a fitted one is more confident
 LEAST_VARIANCE_KEPT = 0.25  # from one epoch to the next, since an epoch sees only some rows
 SQUARES_KEPT = 0.5  # beside a measured curvature, as other rows will be contested later
+MOST_EMPHASIS = 1e4  # which keeps float32 safe
 # Single precision halves the replicas' traffic, and is good to a gap of about this.
 SINGLE_PRECISION_TOL = 1e-7
 SINGLE_RANGE = 1e20  # sums of squares and strengths within this of 1 are safe in float32
@@ -48,6 +50,7 @@ class ProximalMetric:
         spread = problem.rows.n_scores ** (0.5 if problem.members else -0.5)
         held = min(UNPENALISED_ROWS, problem.rows.count / 2)
         self._held_rows = max(held * spread, ROWS_PER_FREE_COLUMN * len(problem.penalty.free))
+        self._parts = FREE_STIFFNESS * (1 + len(problem.penalty.free))
         # A standardised penalty is proportional to the curvature, and kappa does best to follow it.
         self._sparse = problem.rows.matrix.sparse and not problem.penalty.shape.standardized
         totals = problem.class_totals
@@ -80,7 +83,10 @@ class ProximalMetric:
         kappas = fit(curvatures, None, 1)
         if self._sparse:
             kappas = fit(self._shape, kappas, SPARSE_SPREAD)
-        held = self._held_rows / self._n_rows * curvatures
+        steps = float((self._counts * self._squares / (self._l2 + kappas + TINY)).sum())
+        held = self._squares * min(
+            self._held_rows / self._n_rows * self._variance, self._parts / (steps + TINY)
+        )
         table: NDArray[Any] = np.zeros((2, self._used[-1] + 1), dtype)
         table[:, self._used] = kappas, held
         table += LEAST_SINGLE_KAPPA if dtype is np.float32 else LEAST_KAPPA
@@ -104,6 +110,16 @@ def _typical_l2(problem: Problem) -> float:
     return strength * float(squares.sum() / (squares / factors[factors > 0]).sum())
 
 
+def _emphasis(problem: Problem) -> Floats:
+    """(k,): how much each score's errors count. Each model of a batch must meet `tol` beside its
+    own objective, which for a rare label is small."""
+    if not problem.members:
+        return np.ones(problem.rows.n_scores)
+    totals = problem.class_totals
+    entropies = (totals * np.log(totals.sum(axis=0) / totals)).sum(axis=0)
+    return np.minimum(entropies.mean() / (entropies + TINY), MOST_EMPHASIS)
+
+
 class ProximalTerm:
     """The (d, k) centre, with the replicas that it holds near it and their last average.
 
@@ -119,6 +135,7 @@ class ProximalTerm:
         self._metric, self._penalty, self._team = metric, problem.penalty, problem.rows.team
         self._epochs, self.running = epochs, False
         self.average = zeros(problem.rows.shape, np.float32 if single else np.float64)
+        self.emphasis = _emphasis(problem).astype(self.average.dtype)
 
     def move_to(self, weights: Floats) -> None:
         with np.errstate(over="ignore"):  # the first epoch then reports that it has diverged
@@ -142,9 +159,9 @@ class ProximalTerm:
         self.running = False
 
     def recentre(self, stiffness: float, move: Move) -> tuple[ColumnGap, Motion]:
-        shares = self._each_column(proximal.recentre, stiffness, self._kappas, *move)
+        shares = self._each_column(proximal.recentre, stiffness, self._kappas, self.emphasis, *move)
         motion = Motion(*(sum([share[name] for _, share in shares]) for name in Motion._fields))
-        return ColumnGap.of([gap for gap, _ in shares]), motion
+        return ColumnGap.of([ColumnGap(**gap) for gap, _ in shares]), motion
 
     def _each_column(self, kernel: Any, stiffness: float, *arguments: Any) -> list[Any]:
         weights = self.replicas.weights
