@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import statsmodels.api as sm
 
 
@@ -21,3 +22,14 @@ def reference_fit(X, y, **options):
 def assert_same_covariance(found, expected, tolerance=1e-8):
     scales = np.sqrt(np.outer(expected.diagonal(), expected.diagonal()))
     np.testing.assert_allclose(found / scales, expected / scales, rtol=0, atol=tolerance)
+
+
+def patients(n_classes=2, n=400, seed=0):
+    """RandomState's stream never changes, so R's results on these rows can be stored."""
+    rng = np.random.RandomState(seed)
+    dose, age = rng.lognormal(0.5, 0.6, n), rng.randint(20, 80, n)
+    arm, smokes = rng.randint(0, 3, n), rng.randint(0, 2, n)
+    score = np.log(dose) * (0.4 + 0.4 * arm) + ((age - 50) / 25) ** 2 - 0.6 * smokes - 0.8
+    scores = np.outer(score, np.linspace(0, 1, n_classes)) + rng.gumbel(size=(n, n_classes))
+    columns = {"dose": dose, "age": age, "arm": np.array(list("abc"))[arm], "smokes": smokes}
+    return pd.DataFrame(columns | {"y": scores.argmax(axis=1)})

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -17,14 +17,13 @@ from fastlogit.problem.vectors import as_offsets, check_offset_given
 from fastlogit.runtime.display import printable
 from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats
-from fastlogit.stats.inference import covariance, intervals, rowwise, summary
+from fastlogit.stats.inference import covariance, effects, intervals, rowwise, summary
 from fastlogit.stats.inference.chi_squared import CalibrationTest, ChiSquared, hosmer_lemeshow
 from fastlogit.stats.inference.collinearity import inflation_factors
 from fastlogit.stats.inference.diagnostics import Diagnostics
 from fastlogit.stats.inference.influence import Influence
 from fastlogit.stats.inference.likelihood import Maximum
 from fastlogit.stats.inference.linearity import linearity_tests
-from fastlogit.stats.inference.marginal_effects import average_effects
 from fastlogit.stats.inference.mle import null_loss
 from fastlogit.stats.inference.terms import ModelTerms
 from fastlogit.stats.rendering import Document, Page, ResultTable, number
@@ -140,10 +139,12 @@ class Inference(Document):
         return float(proba[1]) if len(proba) == 2 else proba
 
     def marginal_effects(self) -> Floats:
-        """The mean slope of the probability in each of `names[1:]`; with three or more classes,
-        a row for each, the reference too. The encoder's powers and products have no entry: they
-        move with their factors."""
-        return self._effects[0].copy()
+        """What each variable does to the probability, through all its terms, averaged over rows.
+
+        For a number it is the slope. For a level, or a column of 0 and 1, it is the change from
+        the reference. With three or more classes there is a row for each, the reference too.
+        """
+        return self._effects.values.copy()
 
     def marginal_effects_table(self, level: float = 0.95) -> ResultTable:
         """`marginal_effects`, with standard errors by the delta method.
@@ -153,9 +154,27 @@ class Inference(Document):
         level : float, default=0.95
             The confidence level.
         """
-        names = [self._terms.names[j] for j in self._terms.singles]
-        ends = intervals.wald_intervals(*self._effects, level)
-        return summary.wald_table(names, self.classes, "effect", *self._effects, ends, level)
+        names, values, errors = self._effects
+        ends = intervals.wald_intervals(values, errors, level)
+        return summary.wald_table(names, self.classes, "effect", values, errors, ends, level)
+
+    def margins(
+        self, *variables: str, at: Mapping[str, Any] | None = None, level: float = 0.95
+    ) -> ResultTable:
+        """Adjusted predictions: the mean probability if every row had the same value of some
+        variables and kept its others. The table has a column for each of those variables, and
+        `probability`, `std_err`, `low` and `high`; with three or more classes, `label` too.
+
+        Parameters
+        ----------
+        *variables : str
+            Each is set to its levels in turn, or a number to five of its percentiles.
+        at : dict, default=None
+            A value, or a list of them, for any variable. Every combination gets a row.
+        level : float, default=0.95
+            The confidence level.
+        """
+        return effects.margins(self._maximum, self._terms, self._root, variables, at, level)
 
     def predict_interval(
         self, X: Any, level: float = 0.95, offset: ArrayLike | None = None
@@ -386,10 +405,8 @@ class Inference(Document):
         return Influence(self._maximum, self.design_effect)
 
     @cached_property
-    def _effects(self) -> tuple[Floats, Floats]:
-        effects, errors = average_effects(self._maximum, self._root, self._terms.factors)
-        effects, errors = effects[:, self._terms.singles], errors[:, self._terms.singles]
-        return (effects[1], errors[1]) if len(effects) == 2 else (effects, errors)
+    def _effects(self) -> effects.Effects:
+        return effects.average_effects(self._maximum, self._terms, self._root)
 
     @cached_property
     def _null_loss(self) -> float:

@@ -31,13 +31,17 @@ def wald_table(
     columns["term"] = np.array(names * (values.size // len(names)), object)
     columns |= {what: values.ravel(), "std_err": errors.ravel(), "z": z, "p_value": two_sided(z)}
     columns |= {"low": low, "high": high}
-    lower, upper = f"{50 - 50 * level:g}%", f"{50 + 50 * level:g}%"
+    lower, upper = interval_titles(level).values()
     ratios = {"odds_ratio": "odds ratio", "odds_ratio_low": lower, "odds_ratio_high": upper}
     if what == "coef":
         columns |= zip(ratios, odds([values.ravel(), low, high]), strict=True)
     titles = {"label": "class", "p_value": "p", "low": lower, "high": upper}
     formats = {"z": ".2f", "p_value": "p"} | dict.fromkeys(ratios, "ratio")
     return ResultTable(columns, formats, titles | ratios)
+
+
+def interval_titles(level: float) -> dict[str, str]:
+    return {"low": f"{50 - 50 * level:g}%", "high": f"{50 + 50 * level:g}%"}
 
 
 def odds(log_odds: Any) -> Floats:
@@ -47,9 +51,9 @@ def odds(log_odds: Any) -> Floats:
 
 def meaning(terms: ModelTerms, term: int, coef: float, event: str) -> str:
     """What a term's coefficient does to the odds of `event`, in a sentence."""
-    cause = terms.steps.get(term, f"each unit of {terms.names[term]}")
+    cause = terms.step(term)
     opening, ending = "Other terms being equal", ""
-    if products := [terms.names[t] for t in terms.products_of(term)]:
+    if products := [terms.names[t] for t in terms.tied_to(term)]:
         opening = "Through its own term alone"
         ending = f" Its whole effect also depends on {listing(products, 4)}."
     ratio = number(float(odds(coef)), "ratio")

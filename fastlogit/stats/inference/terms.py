@@ -1,14 +1,14 @@
 """The user's X as the terms of a model, each with a name."""
 
-from collections import Counter
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from fastlogit.problem.design import Design, as_design
 from fastlogit.problem.frames import as_array, check_names, is_arrow, is_mixed_frame
 from fastlogit.runtime.team import Team
 from fastlogit.solvers.cholesky import MAX_SIDE
+from fastlogit.stats.inference.variables import EncodedRecipe, Recipe, Term
 
 if TYPE_CHECKING:
     from fastlogit.tables.encoder import TableEncoder
@@ -29,7 +29,6 @@ class ModelTerms:
 
     def __init__(self, X: Any, names: Sequence[str] | None, encoder: Any, team: Team) -> None:
         self.encoder: TableEncoder | None = None
-        self.steps: dict[int, str] = {}  # what a rise of 1 in a term is, unless just "each unit"
         X = _as_columns(X)
         if encoder is not None or _needs_encoding(X):
             X = self._encode(X, encoder, team)
@@ -41,25 +40,57 @@ class ModelTerms:
         self.names = [f"x{j}" for j in range(width)] if given is None else list(map(str, given))
         if len(self.names) != width:
             raise ValueError(f"names has {len(self.names)} entries, but X gives {width} terms.")
-        self.factors: list[tuple[int, ...]] = [(j,) for j in range(width)]  # that a term multiplies
-        if self.encoder:
-            self._learn_meanings(self.encoder)
-        self.singles = [j for j, factors in enumerate(self.factors) if len(factors) == 1]
+        self.recipe = (
+            Recipe(self.design, self.names)
+            if self.encoder is None
+            else EncodedRecipe(self.design, self.names, self.encoder)
+        )
+        self.kept = list(range(width))  # the recipe's columns that are in the model
+        self.left_out: list[str] = []
 
-    def products_of(self, term: int) -> list[int]:
-        """The other terms that must move if this one does."""
-        own = Counter(self.factors[term])
-        return [t for t, factors in enumerate(self.factors) if own < Counter(factors)]
+    @property
+    def terms(self) -> list[Term]:
+        """Each with its places among `names`."""
+        found = (term._replace(columns=self.places(term.columns)) for term in self.recipe.terms)
+        return [term for term in found if term.columns]
+
+    @property
+    def variables(self) -> dict[str, list[int]]:
+        """The places among `names` of all the columns that each variable takes part in."""
+        found = {name: self.places(own.columns) for name, own in self.recipe.variables.items()}
+        return {name: places for name, places in found.items() if places}
+
+    def places(self, columns: Sequence[int]) -> list[int]:
+        """Where some of the recipe's columns are among `names`."""
+        places = ((bisect_left(self.kept, j), j) for j in columns)
+        return [place for place, j in places if self.kept[place : place + 1] == [j]]
+
+    def leave_out(self, places: Sequence[int]) -> None:
+        """Take some of `names` out of the model, which holds their coefficients at 0."""
+        gone = {self.kept[place] for place in places}
+        self.left_out += [self.names[place] for place in places]
+        self.kept = [j for j in self.kept if j not in gone]
+        self.names = [self.recipe.names[j] for j in self.kept]
+        self.design = self._narrowed(self.recipe.design)
+
+    def step(self, place: int) -> str:
+        """What a rise of 1 in a column is."""
+        return self.recipe.steps.get(self.kept[place], f"each unit of {self.names[place]}")
+
+    def tied_to(self, place: int) -> list[int]:
+        """The other columns that must move if this one does."""
+        return self.places(self.recipe.tied_to(self.kept[place]))
 
     def read(self, X: Any, team: Team) -> Design:
         X = _as_columns(X)
         design = as_design(self.encoder.transform(X) if self.encoder else X, team)
-        if design.names is not None and self.design.names is not None:
-            check_names(self.design.names, design.names, "infer")
-        if design.shape[1] != len(self.names):
-            raise ValueError(f"X has {design.shape[1]} columns, but the fit had {len(self.names)}.")
+        fitted = self.recipe.design
+        if design.names is not None and fitted.names is not None:
+            check_names(fitted.names, design.names, "infer")
+        if design.shape[1] != fitted.shape[1]:
+            raise ValueError(f"X has {design.shape[1]} columns, but the fit had {fitted.shape[1]}.")
         design.check_values()
-        return design
+        return self._narrowed(design)
 
     def _encode(self, X: Any, given: Any, team: Team) -> Any:
         from fastlogit.tables.encoder import TableEncoder
@@ -77,27 +108,12 @@ class ModelTerms:
                 )
         return matrix
 
-    def _learn_meanings(self, encoder: "TableEncoder") -> None:
-        groups: list[range] = []  # the terms of each number, category and flag
-        for column, reading in encoder.columns_.items():
-            for place, (names, _) in enumerate(reading.factors()):
-                first = groups[-1].stop if groups else 0
-                groups.append(range(first, first + len(names)))
-                for j in groups[-1]:
-                    if place and not self.names[j].endswith(" is empty"):
-                        self.steps[j] = self.names[j]
-                    elif place:
-                        self.steps[j] = f"an empty cell in {column}"
-                    elif reading.reference is not None:
-                        self.steps[j] = (
-                            f"{self.names[j]}, in place of {column}={reading.reference},"
-                        )
-                    elif reading.scale is not None and reading.kind != "vector":
-                        self.steps[j] = f"each standard deviation of {self.names[j]}"
-                    elif reading.kind == "date":
-                        self.steps[j] = f"each day of {self.names[j]}"
-        made = [f for term in encoder.terms_ for f in product(*(groups[k] for k in term))]
-        self.factors[: len(made)] = made
+    def _narrowed(self, design: Design) -> Design:
+        if not self.left_out:
+            return design
+        values = design.values if design.indices is None else design.as_scipy()
+        with Team(1) as team:
+            return as_design(values[:, self.kept], team)
 
 
 def _as_columns(X: Any) -> Any:

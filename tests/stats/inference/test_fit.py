@@ -32,9 +32,10 @@ def assert_agrees(X, y, dense, cov="model", **options):
     assert_same_covariance(fit.cov, expected.cov_params())
     assert_allclose(fit.p_values, expected.pvalues.T, rtol=1e-6)
     assert_allclose(fit.conf_int(0.9), expected.conf_int(0.1), rtol=1e-6)
-    effects = expected.get_margeff()
-    assert_allclose(fit.marginal_effects(), effects.margeff.T, rtol=1e-7)
-    assert_allclose(fit.marginal_effects_table().std_err, effects.margeff_se.T.ravel(), rtol=1e-6)
+    effects, numbers = expected.get_margeff(), ~np.isin(dense, [0, 1]).all(axis=0)
+    errors = fit.marginal_effects_table().std_err.reshape(effects.margeff.T.shape)
+    assert_allclose(fit.marginal_effects()[..., numbers], effects.margeff[numbers].T, rtol=1e-7)
+    assert_allclose(errors[..., numbers], effects.margeff_se[numbers].T, rtol=1e-6)
     return fit, expected
 
 
