@@ -51,6 +51,12 @@ class SeparationError(_AboutColumns):
 class CollinearityError(_AboutColumns):
     """Some columns are combinations of others, so their coefficients are not determined."""
 
+    def __init__(
+        self, message: str, columns: Sequence[str] = (), relations: Sequence[Any] = ()
+    ) -> None:
+        super().__init__(message, columns)
+        self.relations = relations  # one for each column that the earlier ones imply
+
 
 def for_sklearn_too(kind: type[E]) -> type[E]:
     """`kind`, in a form that handlers and filters for scikit-learn's twin catch too.

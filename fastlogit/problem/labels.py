@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlogit.exceptions import DataConversionWarning, warn
-from fastlogit.problem.frames import as_array, is_missing, narrowed
+from fastlogit.problem.frames import as_array, factorize, is_missing, narrowed, unwrapped
 from fastlogit.problem.label_matrix import LabelMatrix
 from fastlogit.problem.vectors import check_finite, check_length
 from fastlogit.runtime.extras import is_sparse
@@ -66,6 +66,14 @@ def encode_labels(labels: NDArray[Any], name: str = "y") -> tuple[NDArray[Any], 
         return labels.take([other, 0]), (~differs).view(np.uint8)
     classes = np.unique(labels)
     return classes, np.searchsorted(classes, labels)
+
+
+def declared_order(y: Any, classes: list[Any]) -> list[Any]:
+    """The classes in the order that a categorical y declares, or as they are if it has none."""
+    if unwrapped(y)[1] != "ordered":
+        return classes
+    place = {label: k for k, label in enumerate(factorize(y)[0])}
+    return sorted(classes, key=lambda label: place.get(label, len(place)))
 
 
 def check_alike(label: Any, known: Any) -> None:

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc
 
+from fastlogit.runtime.types import Floats
 from fastlogit.stats.evaluation.calibration import Bins
 from fastlogit.stats.inference.likelihood import Maximum
 from fastlogit.stats.rendering import Document, ResultTable, number, p_value
+
+SIGNIFICANCE = 0.05
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,6 +46,17 @@ class CalibrationTest(ChiSquared):
 
     def _sections(self) -> list[str | ResultTable]:
         return [self.sentence(), self.table]
+
+
+def wald_statistic(estimates: Floats, root: Floats) -> float:
+    """Of the test that all are 0, given a root of their covariance. It is NaN if that is singular,
+    as it is with no more clusters than estimates."""
+    errors = np.linalg.norm(root, axis=1)
+    if not errors.all():
+        return np.nan
+    axes, sizes, _ = np.linalg.svd(root / errors[:, None], full_matrices=False)
+    singular = sizes[-1] < 1e-7 * sizes[0]  # a root has half the digits of its covariance
+    return np.nan if singular else float((((estimates / errors) @ axes / sizes) ** 2).sum())
 
 
 def hosmer_lemeshow(maximum: Maximum, count: int, design_effect: float) -> CalibrationTest:

@@ -1,6 +1,7 @@
 """Columns that other columns explain."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,14 @@ OWN_SHARE = 1e-10
 PLAIN_SHARE = 1e-4  # with this much in a sample of the rows, the others need no look
 SAMPLED_ROWS_PER_COLUMN = 40
 RELATIONS_SHOWN = 3
+
+
+class Relation(NamedTuple):
+    """A column that the intercept and some earlier columns imply."""
+
+    column: int
+    others: list[int]
+    sentence: str
 
 
 def check_collinearity(likelihood: Likelihood, names: Sequence[str]) -> None:
@@ -52,26 +61,36 @@ def check_collinearity(likelihood: Likelihood, names: Sequence[str]) -> None:
         if abs(terms.sum()) > 1e-4 + 1e-8 * np.abs(terms).sum():
             others.append("the intercept")
         kind = "multiple" if len(others) == 1 else "combination"
-        relations.append(f"{names[j]!r} is a {kind} of {listing(others)}")
+        sentence = f"{names[j]!r} is a {kind} of {listing(others)}"
+        relations.append(Relation(int(j), np.flatnonzero(used).tolist(), sentence))
         involved |= used
         involved[j] = True
     if relations:
         more = len(relations) - RELATIONS_SHOWN
         raise CollinearityError(
-            f"Columns are collinear: {'; '.join(relations[:RELATIONS_SHOWN])}"
+            f"Columns are collinear: {'; '.join(r.sentence for r in relations[:RELATIONS_SHOWN])}"
             + (f"; and {more} more likewise" if more > 0 else "")
             + ", exactly or to within rounding, so their effects cannot be told apart. Leave one "
             "out (of a category's levels, that one is the reference), or centre a column before "
             "taking its powers.",
             [names[k] for k in np.flatnonzero(involved).tolist()],
+            relations,
         )
 
 
-def inflation_factors(likelihood: Likelihood) -> Floats:
-    """1 / (1 - R^2) for each column's least-squares fit on the others."""
+def inflation_factors(
+    likelihood: Likelihood, groups: Iterable[Sequence[int]] | None = None
+) -> Floats:
+    """Fox and Monette's generalised factor of each group of columns, to the power of 1 over their
+    number. For one column that is 1 / (1 - R^2) of its least-squares fit on the others. For a
+    category's levels, it does not depend on which is the reference."""
     gram = sandwich(likelihood.matrix, likelihood.row_weights, likelihood.team)
     correlations = _standardise(gram, likelihood.sample.shift)[0]
-    return np.linalg.inv(correlations).diagonal().astype(np.float64)
+    if groups is None:  # each column alone
+        return np.linalg.inv(correlations).diagonal().astype(np.float64)
+    both = np.stack([correlations, np.linalg.inv(correlations)])
+    logs = [np.linalg.slogdet(both.take(own, 1).take(own, 2))[1].sum() / len(own) for own in groups]
+    return np.exp(logs)
 
 
 def _standardise(gram: Floats, shift: Floats) -> tuple[Floats, Floats, Floats]:
@@ -102,4 +121,5 @@ def _constant(likelihood: Likelihood, names: Sequence[str], columns: list[int]) 
         f"{listing(list(map(repr, constant)))} {verb} the same value in every row, and the model "
         f"already has an intercept. Leave {them} out.",
         constant,
+        [Relation(j, [], f"{names[j]!r} has the same value in every row") for j in columns],
     )

@@ -1,6 +1,6 @@
 """Sandwich covariances, which hold even where the model's variance does not."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,36 +18,54 @@ from fastlogit.stats.inference.likelihood import Likelihood, Maximum, Observatio
 KINDS = {"model": "model", "robust": "robust", "cluster": "cluster", "clustered": "cluster"}
 
 
-def as_kind(cov: Any, groups: Any) -> str:
+class Sampling(NamedTuple):
+    """The kind of covariance, and each row's cluster and stratum as numbers."""
+
+    kind: str
+    clusters: NDArray[Any] | None = None
+    strata: NDArray[Any] | None = None
+
+
+def as_kind(cov: Any, groups: Any, strata: Any, survey: bool) -> str:
     if not isinstance(cov, str) or cov not in KINDS:
         raise ValueError(f"cov must be 'model', 'robust' or 'cluster'. Got {cov!r} instead.")
-    if (KINDS[cov] == "cluster") != (groups is not None):
+    if strata is not None and not survey:
+        raise ValueError("`strata` are those of a survey, so they need weights='survey'.")
+    if (KINDS[cov] == "cluster") != (groups is not None) and not (survey and groups is not None):
         raise ValueError("cov='cluster' and groups, each row's cluster, must be given together.")
-    return KINDS[cov]
+    return "survey" if survey else KINDS[cov]
 
 
-def as_clusters(groups: Any, row_weights: Floats) -> NDArray[Any]:
-    """Each row's cluster, as a number."""
-    labels = as_array(groups)
-    if labels.ndim != 1:
-        raise ValueError(f"groups must be 1D, but has the shape {labels.shape}.")
-    check_length("groups", labels, len(row_weights))
-    clusters = encode_labels(labels, "groups")[1]
-    if count_clusters(clusters, row_weights) < 2:
-        raise ValueError("groups has only one cluster; at least two are needed.")
-    return clusters
+def as_sampling(kind: str, groups: Any, strata: Any, row_weights: Floats) -> Sampling:
+    clusters = None if groups is None else _encoded(groups, "groups", len(row_weights))[1]
+    if strata is None:
+        if clusters is not None and count_clusters(clusters, row_weights) < 2:
+            raise ValueError("groups has only one cluster; at least two are needed.")
+        return Sampling(kind, clusters)
+    names, codes = _encoded(strata, "strata", len(row_weights))
+    if clusters is not None:  # surveys often number the clusters afresh in each stratum
+        clusters = np.unique(clusters.astype(np.int64) * len(names) + codes, return_inverse=True)[1]
+    sampling = Sampling(kind, clusters, codes)
+    if (lone := _units_by_stratum(sampling, row_weights) == 1).any():
+        raise ValueError(
+            f"The stratum {names.tolist()[lone.argmax()]!r} has only one sampled unit, which "
+            "cannot show its variance. Merge it with a similar stratum."
+        )
+    return sampling
 
 
 def count_clusters(clusters: NDArray[Any], row_weights: Floats) -> int:
     return int(np.count_nonzero(np.bincount(clusters, row_weights)))
 
 
-def sandwich_root(maximum: Maximum, clusters: NDArray[Any] | None) -> Floats:
+def sandwich_root(maximum: Maximum, sampling: Sampling) -> Floats:
     with maximum.likelihood() as likelihood:
-        if clusters is None:
-            meat = _of_rows(likelihood, maximum.weights)
+        if sampling.kind == "survey":
+            meat = _of_survey(likelihood, maximum.weights, sampling)
+        elif sampling.clusters is None:
+            meat = _of_rows(likelihood, maximum.weights, likelihood.sample.copies)
         else:
-            meat = _of_clusters(likelihood, maximum.weights, clusters)
+            meat = _of_clusters(likelihood, maximum.weights, sampling.clusters)
     # Between the model's roots the meat is near the identity, whatever the columns' scales.
     bread = maximum.root.reshape(len(meat), -1)
     sizes, axes = np.linalg.eigh(bread.T @ meat @ bread)
@@ -61,10 +79,40 @@ def design_effect(maximum: Maximum, root: Floats) -> float:
     return float((ratios**2).sum() / size)
 
 
-def _of_rows(likelihood: Likelihood, weights: Floats) -> Floats:
-    """The sum of the outer products of each observation's gradient."""
+def _encoded(given: Any, name: str, n_rows: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    labels = as_array(given)
+    if labels.ndim != 1:
+        raise ValueError(f"{name} must be 1D, but has the shape {labels.shape}.")
+    check_length(name, labels, n_rows)
+    return encode_labels(labels, name)
+
+
+def _units_by_stratum(sampling: Sampling, row_weights: Floats) -> NDArray[Any]:
+    """How many clusters, or rows if there are none, have any weight in each stratum."""
+    assert sampling.strata is not None
+    rows = np.flatnonzero(row_weights)
+    if sampling.clusters is not None:
+        rows = rows[np.unique(sampling.clusters[rows], return_index=True)[1]]
+    return np.bincount(sampling.strata[rows], minlength=int(sampling.strata.max()) + 1)
+
+
+def _of_survey(likelihood: Likelihood, weights: Floats, sampling: Sampling) -> Floats:
+    """The variance of the total gradient, if units were drawn with replacement in each stratum."""
+    n_rows = len(likelihood.row_weights)
+    strata = np.zeros(n_rows, np.int64) if sampling.strata is None else sampling.strata
+    counts = _units_by_stratum(sampling._replace(strata=strata), likelihood.row_weights)
+    units = np.maximum(counts, 2)[strata]  # only a stratum without weight has fewer
+    residuals = likelihood.score_residuals(weights) / np.sqrt(units - 1)[:, None]
+    if sampling.clusters is None:
+        meat = _of_rows(likelihood, weights, (units - 1) / units)
+    else:
+        meat = _of_sums(likelihood, residuals * np.sqrt(units)[:, None], sampling.clusters)
+    return meat - _of_sums(likelihood, residuals, strata)  # which centres each stratum's units
+
+
+def _of_rows(likelihood: Likelihood, weights: Floats, copies: Floats) -> Floats:
+    """The sum of the outer products of each observation's gradient, if a row is `copies` of one."""
     matrix, team, total = likelihood.matrix, likelihood.team, likelihood.row_weights
-    copies = likelihood.sample.copies
     costs = total * np.divide(total, copies, out=np.zeros(len(total)), where=copies > 0)
     errors = likelihood.losses_and_errors(weights)[1]
     if likelihood.n_equations == 1:
@@ -76,18 +124,23 @@ def _of_rows(likelihood: Likelihood, weights: Floats) -> Floats:
 
 def _of_clusters(likelihood: Likelihood, weights: Floats, clusters: NDArray[Any]) -> Floats:
     """The same of each cluster's gradient, with the usual correction for a small sample."""
+    meat = _of_sums(likelihood, likelihood.score_residuals(weights), clusters)
+    copies, count = likelihood.sample.copies, count_clusters(clusters, likelihood.row_weights)
+    n = max(float(copies.sum()), int(np.count_nonzero(copies)), len(meat) + 1)
+    return meat * (count / (count - 1) * (n - 1) / (n - len(meat)))
+
+
+def _of_sums(likelihood: Likelihood, residuals: Floats, clusters: NDArray[Any]) -> Floats:
     values, size = _centred_values(likelihood.sample), len(likelihood.free)
     places = (clusters.astype(np.int64), np.arange(len(clusters)))
-    members = [sp.csr_array((own, places)) for own in likelihood.score_residuals(weights).T]
+    members = [sp.csr_array((own, places)) for own in residuals.T]
     meat, length = np.zeros((size, size)), max(rowwise.BLOCK_NUMBERS // size, 1)
     for first in range(0, int(clusters.max()) + 1, length):
         parts = [own[first : first + length] for own in members]
         sums = [np.column_stack([rowwise.dense(p @ values), p.sum(axis=1)]) for p in parts]
         gradients = np.stack(sums, axis=2).reshape(-1, size)
         meat += gradients.T @ gradients
-    copies, count = likelihood.sample.copies, count_clusters(clusters, likelihood.row_weights)
-    n = max(float(copies.sum()), int(np.count_nonzero(copies)), size + 1)
-    return meat * (count / (count - 1) * (n - 1) / (n - size))
+    return meat
 
 
 def _centred_values(sample: Observations) -> Any:

@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from fastlogit.stats.inference.chi_squared import CalibrationTest
+from fastlogit.stats.inference.chi_squared import SIGNIFICANCE, CalibrationTest
+from fastlogit.stats.inference.dispersion import Dispersion
 from fastlogit.stats.inference.influence import LARGE_MOVE, ROWS_SHOWN, Influence
 from fastlogit.stats.rendering import Document, ResultTable, listing, p_value
 
 HIGH_VIF = 10
-SIGNIFICANCE = 0.05
 
 
 class Diagnostics(Document):
-    """The tables `vif`, `influential` and `linearity`, the `calibration` test, and the terms that
-    are `collinear` or `curved`."""
+    """The tables `vif`, `influential` and `linearity`, the tests of `calibration` and, for
+    counts, `dispersion`, and the terms that are `collinear` or `curved`."""
 
     def __init__(
         self,
@@ -20,11 +20,15 @@ class Diagnostics(Document):
         influence: Influence,
         linearity: ResultTable,
         calibration: CalibrationTest,
+        dispersion: Dispersion | None,
+        cov_type: str,
         first_row: int,
     ) -> None:
         self.vif, self.linearity, self.calibration = vif, linearity, calibration
         self.collinear: list[str] = self.vif.term[self.vif.vif > HIGH_VIF].tolist()
-        self.influential, self._first_row = influence.table(influence.flagged, first_row), first_row
+        self.dispersion, self._cov_type = dispersion, cov_type
+        self.influential = influence.table(influence.flagged, first_row)
+        self._naming = influence._rows.naming(first_row)
         # Bonferroni's correction, or a wide table would always have a column that fails.
         fails = self.linearity.p_value * len(self.linearity) < SIGNIFICANCE
         self.curved: list[str] = self.linearity.term[fails].tolist()
@@ -32,14 +36,16 @@ class Diagnostics(Document):
     def to_dict(self) -> dict[str, Any]:
         """Everything, in the types of strict JSON."""
         names = ["vif", "collinear", "influential", "linearity", "curved"]
-        return self._json(*names, calibration=self.calibration.to_dict())
+        dispersion = self.dispersion and self.dispersion.to_dict()
+        return self._json(*names, calibration=self.calibration.to_dict(), dispersion=dispersion)
 
     def _sections(self) -> list[str | ResultTable]:
         verdict = ""
         if self.calibration.p_value < SIGNIFICANCE:
             verdict = " The probabilities stray from the observed frequencies by more than chance."
         calibration = [self.calibration.sentence() + verdict] * (self.calibration.df > 0)
-        return [self._collinearity(), *self._influence(), *self._linearity(), *calibration]
+        spread = [self.dispersion.verdict(self._cov_type)] if self.dispersion else []
+        return [*spread, self._collinearity(), *self._influence(), *self._linearity(), *calibration]
 
     def _collinearity(self) -> str:
         if not self.collinear:
@@ -59,7 +65,7 @@ class Diagnostics(Document):
         effect = f"would move the fit by more than {LARGE_MOVE} standard errors"
         shown = f" Here are the top {ROWS_SHOWN}." * (count > ROWS_SHOWN)
         return [
-            f"{subject}: leaving one out {effect}. Rows count from {self._first_row}.{shown}",
+            f"{subject}: leaving one out {effect}. {self._naming}{shown}",
             self.influential.head(ROWS_SHOWN),
         ]
 

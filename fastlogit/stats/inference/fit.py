@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastlogit.base.parameters import FLAG, THREADS
+from fastlogit.base.parameters import FLAG, THREADS, one_of
 from fastlogit.problem.footprint import inference_memory
 from fastlogit.problem.pairing import in_step
-from fastlogit.problem.targets import as_targets
-from fastlogit.problem.vectors import as_weights
 from fastlogit.runtime.team import Team
 from fastlogit.stats.inference import covariance
-from fastlogit.stats.inference.likelihood import with_reference_first
+from fastlogit.stats.inference.implied import without_implied
+from fastlogit.stats.inference.likelihood import Maximum
 from fastlogit.stats.inference.mle import maximise
+from fastlogit.stats.inference.outcome import as_outcome
+from fastlogit.stats.inference.reading import FILLING, notes_on
 from fastlogit.stats.inference.results import Inference
+from fastlogit.stats.inference.rows import GivenRows, gaps_in
 from fastlogit.stats.inference.terms import ModelTerms, check_size
+from fastlogit.stats.inference.weights import as_copies
 
 
 def infer(
@@ -26,9 +30,13 @@ def infer(
     y: ArrayLike,
     *,
     sample_weight: ArrayLike | None = None,
+    weights: str | None = None,
     offset: ArrayLike | None = None,
     cov: str = "model",
     groups: ArrayLike | None = None,
+    strata: ArrayLike | None = None,
+    missing: str = "error",
+    collinear: str = "error",
     firth: bool = False,
     trials: ArrayLike | None = None,
     reference: Any = None,
@@ -45,19 +53,29 @@ def infer(
     y : array-like
         Labels, shares from 0 to 1, or a matrix of counts for each class.
     sample_weight : array-like, default=None
-        How many observations each row stands for.
+        Each row's weight.
+    weights : {"frequency", "survey"}, default=None
+        Whether a weight is a count of identical rows, or a sampling weight, which brings a
+        survey's standard errors. None is "frequency", but refuses weights that are not whole.
     offset : array-like, default=None
         Added to the log-odds. With three or more classes, a column for each.
     cov : {"model", "robust", "cluster"}, default="model"
         The covariance: the model's own, the sandwich, or the sandwich of `groups`.
     groups : array-like, default=None
         Each row's cluster.
+    strata : array-like, default=None
+        Each row's stratum in a survey.
+    missing : {"error", "drop", "fill", "flag"}, default="error"
+        "drop" leaves out the rows that lack any value. The last two are TableEncoder's.
+    collinear : {"error", "drop"}, default="error"
+        "drop" leaves out each column or level that the earlier ones imply.
     firth : bool, default=False
         Whether to use Firth's penalty, which gives finite estimates under separation.
     trials : array-like, default=None
         With it, y is each row's number of successes.
     reference : label, default=None
-        The class that the others are compared with; None is the first.
+        The class that the others are compared with; None is the first, in the order that a
+        categorical y declares, or else sorted.
     names : list of str, default=None
         The terms' names, if X has none.
     encoder : TableEncoder, default=None
@@ -70,33 +88,41 @@ def infer(
     SeparationError, CollinearityError
         If there is no one maximum. They name the columns at fault.
     """
-    kind = covariance.as_kind(cov, groups)
+    survey = isinstance(weights, str) and weights == "survey"
+    kind = covariance.as_kind(cov, groups, strata, survey)
+    one_of("error", "drop", *FILLING).check("infer", "missing", missing)
+    one_of("error", "drop").check("infer", "collinear", collinear)
     THREADS.check("infer", "n_jobs", n_jobs)
     FLAG.check("infer", "firth", firth)
-    X, y, sample_weight, offset, groups, trials = in_step(
-        X=X, y=y, sample_weight=sample_weight, offset=offset, groups=groups, trials=trials
-    )
+    given = {"y": y, "sample_weight": sample_weight, "offset": offset, "trials": trials}
+    given |= {"groups": groups, "strata": strata}
+    X, *others = in_step(X=X, **given)
+    rows = GivenRows.of(X, others[0])
+    if missing == "drop":
+        rows.drop(gaps_in(X, encoder), dict(zip(given, others, strict=True)))
+    X, y, sample_weight, offset, trials, groups, strata = map(rows.taken, [X, *others])
     with Team(n_jobs) as team:
-        terms = ModelTerms(X, names, encoder, team)
+        read = partial(ModelTerms, X, names, missing=missing, team=team)
+        terms = read(encoder)
         n_rows = terms.design.shape[0]
-        copies = as_weights(sample_weight, n_rows)
-        copies = np.ones(n_rows) if copies is None else copies
-        targets = as_targets(y, n_rows, sample_weight, offset, trials, one_versus_rest=False)
-        if targets.multilabel:
-            raise ValueError("y is a matrix of 0 and 1, but infer needs one label for each row.")
-        if not (learnable := targets.learnable()).all():
-            label = targets.classes.tolist()[learnable.argmin()]
-            raise ValueError(
-                f"No row with a weight above zero has class {label!r}, so nothing can be estimated "
-                "for it. Leave that class out of y."
-            )
-        if reference is not None:
-            targets = with_reference_first(targets, reference)
-        weights = copies if targets.weights is None else targets.weights
-        clusters = None if groups is None else covariance.as_clusters(groups, weights)
+        with rows.renumbering():
+            copies = as_copies(sample_weight, n_rows, weights, kind)
+            targets = as_outcome(y, n_rows, copies, offset, trials, reference)
+            copies = np.ones(n_rows) if copies is None else copies
+            totals = copies if targets.weights is None else targets.weights
+            sampling = covariance.as_sampling(kind, groups, strata, totals)
         check_size(len(terms.names), len(targets.classes))
-        with inference_memory(int(np.count_nonzero(weights)), targets.n_scores):
-            maximum = maximise(
-                terms.design, targets, copies, terms.names, bool(firth), n_jobs, team
+
+        def fitted(terms: ModelTerms) -> Maximum:
+            design = terms.design
+            return maximise(design, targets, copies, terms.names, bool(firth), n_jobs, team, survey)
+
+        with inference_memory(int(np.count_nonzero(totals)), targets.n_scores):
+            maximum, terms, notes = (
+                without_implied(fitted, terms, read)
+                if collinear == "drop"
+                else (fitted(terms), terms, [])
             )
-    return Inference(maximum, terms, kind, clusters, getattr(y, "name", None))
+    fit = Inference(maximum, terms, sampling, rows, getattr(y, "name", None))
+    fit.notes += notes_on(terms.encoder, encoder) + notes
+    return fit

@@ -11,6 +11,7 @@ from scipy.special import entr
 from fastlogit.runtime.types import Floats, Indices
 from fastlogit.stats.inference import rowwise
 from fastlogit.stats.inference.likelihood import Maximum
+from fastlogit.stats.inference.rows import GivenRows
 from fastlogit.stats.rendering import Document, ResultTable
 
 ROWS_SHOWN = 10
@@ -21,38 +22,48 @@ LARGE_MOVE, TIMES_TYPICAL = 0.5, 8
 
 
 class Influence(Document):
-    """How much each row sways a fit. A row with a weight or trials is left out whole.
+    """How much each row sways a fit. A row whose weight is a count has the measures of each
+    of the rows that it stands for. One with trials, a survey's weight or a cluster is left out
+    whole.
 
     Attributes
     ----------
     leverage, cooks_distance, deviance_residuals, pearson_residuals : ndarray
-        An entry for each row. Of three or more classes, Pearson's have a column for each.
+        An entry for each fitted row. Of three or more classes, Pearson's have a column for each.
     threshold : float
         The Cook's distance above which a row is `flagged`.
     """
 
-    def __init__(self, maximum: Maximum, design_effect: float) -> None:
-        self._maximum = maximum
+    def __init__(
+        self, maximum: Maximum, design_effect: float, rows: GivenRows, clustered: bool
+    ) -> None:
+        self._maximum, self._rows, repeats = maximum, rows, maximum.sample.repeats
+        if clustered:  # where a weight may be a survey's
+            repeats = np.sign(repeats)
         n_equations, size = maximum.root.shape[1:]
-        n_rows = int(np.count_nonzero(maximum.sample.copies))
+        n_rows = float(repeats.sum())
         self.threshold = design_effect * max(LARGE_MOVE**2 / size, TIMES_TYPICAL / n_rows)
         with maximum.likelihood() as likelihood:
-            weights, proba = likelihood.row_weights, likelihood.probabilities(maximum.weights)
+            weights = likelihood.row_weights / np.maximum(repeats, 1)
+            proba = likelihood.probabilities(maximum.weights)
             losses, errors = likelihood.losses_and_errors(maximum.weights)
             self.leverage, self.cooks_distance = np.empty(len(proba)), np.empty(len(proba))
             # A row's score residual in each equation, as it would be in the fit without that row.
             self._residuals = weights[:, None] * errors[:, -n_equations:]
             blocks = rowwise.log_odds_covariances(likelihood.matrix, maximum.root, likelihood.team)
-            for rows, covariance in blocks:
-                curvature = weights[rows, None, None] * rowwise.curvatures(proba[rows])[:, 1:, 1:]
+            for own, covariance in blocks:
+                curvature = weights[own, None, None] * rowwise.curvatures(proba[own])[:, 1:, 1:]
                 hat = np.einsum("iab,ibc->iac", curvature, covariance)
-                residuals = self._residuals[rows] = _without_own_part(hat, self._residuals[rows])
-                self.leverage[rows] = np.einsum("iaa->i", hat)
+                residuals = self._residuals[own] = _without_own_part(hat, self._residuals[own])
+                self.leverage[own] = np.einsum("iaa->i", hat)
                 distances = np.einsum("ia,iab,ib->i", residuals, covariance, residuals)
-                self.cooks_distance[rows] = distances / size
+                self.cooks_distance[own] = distances / size
 
         targets, roots = maximum.sample.targets, np.sqrt(weights)
+        self._ranks = np.nan_to_num(self.cooks_distance, nan=np.inf)
         if targets.counted:
+            # A level's counts may well fill one row, and are then no stray record.
+            self._ranks[np.isnan(self.cooks_distance) & (weights > 1)] = 0
             losses = np.maximum(losses - entr(targets.values).sum(axis=1), 0)
         self.deviance_residuals: Floats = roots * np.sqrt(2 * losses)
         variances = proba[:, :1] * proba[:, 1:] if n_equations == 1 else proba
@@ -77,33 +88,33 @@ class Influence(Document):
 
     @property
     def flagged(self) -> Indices:
-        """The rows whose Cook's distance is above `threshold`, the largest first."""
-        return self.largest(int(np.count_nonzero(~(self.cooks_distance <= self.threshold))))
+        """The positions of the rows above `threshold`, the largest first."""
+        return self.largest(int(np.count_nonzero(self._ranks > self.threshold)))
 
     def largest(self, count: int) -> Indices:
-        """The rows with the largest Cook's distances, in that order; NaN counts as largest.
+        """The positions of the rows with the largest Cook's distances, in that order.
 
         Parameters
         ----------
         count : int
         """
-        distances = np.nan_to_num(self.cooks_distance, nan=np.inf)
+        distances = self._ranks
         rows = np.argpartition(-distances, min(count, len(distances) - 1))[:count]
         return rows[np.lexsort((rows, -distances[rows]))]
 
     def table(self, rows: Indices | None = None, first: int = 0) -> ResultTable:
-        """The measures, a row for each row of X.
+        """The measures of each row, which is named by X's index if it has one.
 
         Parameters
         ----------
         rows : array of int, default=None
-            The rows to show; None is all.
+            The positions of the rows to show; None is all.
         first : int, default=0
-            The number to print for the first row of X.
+            The number to print for the first row of X, if it has no index.
         """
         rows = np.arange(len(self.leverage)) if rows is None else rows
         columns = {
-            "row": rows + first,
+            "row": self._rows.names(rows, first),
             "cooks_distance": self.cooks_distance[rows],
             "leverage": self.leverage[rows],
             "deviance_residual": self.deviance_residuals[rows],
@@ -123,7 +134,7 @@ class Influence(Document):
         return self.table().to_frame(library)
 
     def _sections(self) -> list[str | ResultTable]:
-        opening = "The rows with the most influence, counting from 0:"
+        opening = f"The rows with the most influence. {self._rows.naming(0)}"
         return [opening, self.table(self.largest(ROWS_SHOWN))]
 
 

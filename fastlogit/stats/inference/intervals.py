@@ -1,6 +1,7 @@
 """Confidence intervals: from the profile likelihood, and for predicted probabilities."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -29,21 +30,57 @@ class Interval(NamedTuple):
 
 def profile_intervals(maximum: Maximum, level: float) -> Floats:
     """(equations, terms, 2): where the likelihood-ratio test of each coefficient just rejects."""
-    z, (n_terms, n_equations) = critical_value(level), maximum.equations.shape
-    out = np.empty((n_equations, n_terms, 2))
+    z, out = critical_value(level), np.empty((*maximum.equations.T.shape, 2))
     with maximum.likelihood() as likelihood:
         top = likelihood.at(maximum.weights)
-        for equation, term in np.ndindex(n_equations, n_terms):
-            held = np.zeros(top.weights.shape)
-            if term:
-                held[term - 1, equation - n_equations] = 1
-            else:
-                held[:, equation - n_equations] = np.append(-maximum.sample.shift, 1)
-            spread = np.einsum("ja,jaq->q", held[:, -n_equations:], maximum.root)
-            error = math.sqrt((spread**2).sum())
+        for place, held, error in _coefficients(maximum):
             down, up = (_reach(likelihood, top, side * held / error, z) for side in (-1, 1))
-            out[equation, term] = columns.inner(held, top.weights) + error * np.array([-down, up])
+            out[place] = columns.inner(held, top.weights) + error * np.array([-down, up])
     return out
+
+
+def profile_roots(maximum: Maximum) -> Floats:
+    """(equations, terms): the signed root of the likelihood-ratio statistic of each being 0."""
+    out = np.empty(maximum.equations.T.shape)
+    with maximum.likelihood() as likelihood:
+        top = likelihood.at(maximum.weights)
+        for place, held, error in _coefficients(maximum):
+            wald = columns.inner(held, top.weights) / error
+            out[place] = math.copysign(_root_at(likelihood, top, held / error, -wald), wald)
+    return out
+
+
+def _coefficients(maximum: Maximum) -> Iterator[tuple[tuple[int, int], Floats, float]]:
+    """Each one's place, what gives it as an inner product with the weights, and its error."""
+    n_terms, n_equations = maximum.equations.shape
+    for equation, term in np.ndindex(n_equations, n_terms):
+        held = np.zeros(maximum.weights.shape)
+        if term:
+            held[term - 1, equation - n_equations] = 1
+        else:
+            held[:, equation - n_equations] = np.append(-maximum.sample.shift, 1)
+        spread = np.einsum("ja,jaq->q", held[:, -n_equations:], maximum.root)
+        yield (equation, term), held, math.sqrt((spread**2).sum())
+
+
+def _root_at(likelihood: Likelihood, top: Estimate, held: Floats, goal: float) -> float:
+    """The root of twice the loss's rise, once the held value has moved by `goal`."""
+    minimiser = LBFGS(likelihood, likelihood.hessian(top), likelihood.free, held)
+    tolerance = 1e-14 / likelihood.row_weights.sum()
+    point, left, stride = top, goal, goal
+    for _ in range(MAX_TRIALS):
+        trial = likelihood.at(point.weights + stride * minimiser.response)
+        try:
+            if not trial.loss < top.loss + 10 * (1 + goal * goal):
+                raise NoMinimumError
+            point, left = minimiser.run(trial, tolerance)[0], left - stride
+        except NoMinimumError:  # too wild a guess to start from
+            stride /= 2
+            continue
+        if not left:
+            return math.sqrt(2 * max(point.loss - top.loss, 0))
+        stride = left
+    return math.nan
 
 
 def _reach(likelihood: Likelihood, top: Estimate, held: Floats, z: float) -> float:

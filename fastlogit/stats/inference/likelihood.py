@@ -7,7 +7,7 @@ intercept. With three or more classes the first class is the reference, and its 
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -24,6 +24,7 @@ from fastlogit.problem.targets import Targets
 from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats
 from fastlogit.stats.inference import rowwise
+from fastlogit.stats.inference.weights import are_whole
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,19 @@ class Observations:
     targets: Targets  # its weights are the copies of a row times its trials
     copies: Floats  # how many observations each row stands for
     shift: Floats  # what centres each column
+    survey: bool = False  # whether the copies are sampling weights
 
     @property
     def weights(self) -> Floats:
         return self.copies if self.targets.weights is None else self.targets.weights
+
+    @cached_property
+    def repeats(self) -> Floats:
+        """How many separate, identical rows each row is. A sampled row is one, whatever its
+        weight, and so is a share, whose weight is its trials."""
+        shares = self.targets.counted and np.allclose(self.weights, self.copies)
+        counts = not (self.survey or shares) and are_whole(self.copies)
+        return np.sign(self.weights) * (self.copies if counts else 1)
 
     def centred(self, design: Design) -> Matrix:
         matrix = design.matrix(intercept=True)
@@ -181,15 +191,3 @@ class Maximum:
         """From (centred columns, equations, ...) to (equations, terms, ...), intercept first."""
         intercept = array[-1] - np.einsum("j,j...->...", self.sample.shift, array[:-1])
         return np.ascontiguousarray(np.concatenate([intercept[None], array[:-1]]).swapaxes(0, 1))
-
-
-def with_reference_first(targets: Targets, reference: object) -> Targets:
-    classes = targets.classes.tolist()
-    if reference not in classes:
-        raise ValueError(f"reference is {reference!r}, but the classes are {classes}.")
-    order = np.argsort(np.arange(len(classes)) != classes.index(reference), kind="stable")
-    values, offsets = targets.values, targets.offsets
-    if offsets is not None and len(classes) > 2:
-        offsets = np.ascontiguousarray(offsets[:, order])
-    values = values[:, order] if targets.counted else np.argsort(order)[values]
-    return replace(targets, classes=targets.classes[order], values=values, offsets=offsets)

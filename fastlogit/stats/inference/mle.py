@@ -32,11 +32,12 @@ def maximise(
     firth: bool,
     n_jobs: int | None,
     team: Team,
+    survey: bool = False,
 ) -> Maximum:
     scan = scan_design(design, targets.weights, True, team)
     problem = make_problem(scan, targets, as_penalty_shape(design, 0, None, None), math.inf, team)
     shift = np.zeros(design.shape[1]) if scan.matrix.shift is None else scan.matrix.shift
-    sample = Observations(design, targets, copies, shift[: design.shape[1]])
+    sample = Observations(design, targets, copies, shift[: design.shape[1]], survey)
     likelihood = Likelihood(sample, firth, team)
     check_collinearity(likelihood, names)
 

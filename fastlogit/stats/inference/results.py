@@ -18,13 +18,20 @@ from fastlogit.runtime.display import printable
 from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats
 from fastlogit.stats.inference import covariance, effects, intervals, rowwise, summary
-from fastlogit.stats.inference.chi_squared import CalibrationTest, ChiSquared, hosmer_lemeshow
+from fastlogit.stats.inference.chi_squared import (
+    CalibrationTest,
+    ChiSquared,
+    hosmer_lemeshow,
+    wald_statistic,
+)
 from fastlogit.stats.inference.collinearity import inflation_factors
 from fastlogit.stats.inference.diagnostics import Diagnostics
+from fastlogit.stats.inference.dispersion import Dispersion, pearson_test, residual_df
 from fastlogit.stats.inference.influence import Influence
 from fastlogit.stats.inference.likelihood import Maximum
 from fastlogit.stats.inference.linearity import linearity_tests
 from fastlogit.stats.inference.mle import null_loss
+from fastlogit.stats.inference.rows import GivenRows
 from fastlogit.stats.inference.terms import ModelTerms
 from fastlogit.stats.rendering import Document, Page, ResultTable, number
 
@@ -32,6 +39,7 @@ FEW_CLUSTERS = 30
 MEASURES = {
     "log_likelihood": "log-likelihood",
     "deviance": "deviance",
+    "df_residual": "residual df",
     "null_deviance": "null deviance",
     "aic": "AIC",
     "bic": "BIC",
@@ -52,20 +60,25 @@ class Inference(Document):
         For two classes, a vector in the order of `names`, about the odds of `classes[1]`. For
         more, a row for each of `classes[1:]`. `std_err` and its like have the same shape.
     n_rows, n_observations, n_clusters
-        The rows of X, their total `sample_weight`, and the clusters or None.
+        The fitted rows, their total weight if it is a count, and the clusters or None.
+    dropped, left_out, notes : ndarray, list of str, list of str
+        The rows and the terms that were left out, and all that is printed above the fit.
     """
 
     def __init__(
         self,
         maximum: Maximum,
         terms: ModelTerms,
-        cov_type: str,
-        clusters: NDArray[Any] | None,
+        sampling: covariance.Sampling,
+        rows: GivenRows,
         outcome: Any,
     ) -> None:
         self._maximum, self._terms, self._root = maximum, terms, maximum.root
+        self.left_out = terms.left_out
+        self._rows, self.dropped, self.notes = rows, rows.dropped, rows.notes()
+        cov_type, clusters, self._stratified = *sampling[:2], sampling.strata is not None
         if cov_type != "model":
-            self._root = covariance.sandwich_root(maximum, clusters)
+            self._root = covariance.sandwich_root(maximum, sampling)
         self.names = ["intercept", *terms.names]
         self.classes: NDArray[Any] = maximum.sample.targets.classes
         self.outcome = str(outcome or "y")
@@ -223,14 +236,24 @@ class Inference(Document):
         return 2 * (self._null_loss - self._constants[1])
 
     @property
+    def df_residual(self) -> int:
+        """The deviance's degrees of freedom."""
+        return residual_df(self._maximum)
+
+    @cached_property
+    def dispersion(self) -> Dispersion | None:
+        """For counts, Pearson's test of whether they vary more than the model allows."""
+        return pearson_test(self._maximum)
+
+    @property
     def aic(self) -> float:
         """Akaike's information criterion."""
-        return 2 * self.coef.size - 2 * self.log_likelihood
+        return self._criterion(2)
 
     @property
     def bic(self) -> float:
         """The Bayesian information criterion, for `n_observations`."""
-        return math.log(self.n_observations) * self.coef.size - 2 * self.log_likelihood
+        return self._criterion(math.log(self.n_observations))
 
     @property
     def pseudo_r2(self) -> float:
@@ -240,9 +263,18 @@ class Inference(Document):
     @cached_property
     def likelihood_ratio(self) -> ChiSquared:
         """The test against the model with only an intercept."""
+        if self.cov_type == "survey":
+            raise ValueError("Survey weights give no likelihood ratio. Use `wald`.")
         null = null_loss(self._maximum, penalised=True) if self.firth else self._null_loss
         statistic = max(2 * float(null - self._maximum.penalised_loss), 0)
         return ChiSquared("Likelihood-ratio test", statistic, self.coef[..., 1:].size)
+
+    @cached_property
+    def wald(self) -> ChiSquared:
+        """Wald's test against the model with only an intercept, by the fit's own covariance."""
+        slopes = self._maximum.equations[:-1].ravel()
+        statistic = wald_statistic(slopes, self._root[:-1].reshape(len(slopes), -1))
+        return ChiSquared("Wald test", statistic, len(slopes))
 
     @cached_property
     def vif(self) -> Floats:
@@ -252,9 +284,9 @@ class Inference(Document):
 
     @cached_property
     def design_effect(self) -> float:
-        """With clusters, how many times the model's variances theirs are; otherwise 1.
+        """With clusters or a survey, how many times the model's variances theirs are; otherwise 1.
         The diagnostics are scaled by it, or they would take the rows as independent."""
-        if self.cov_type != "cluster":
+        if self.cov_type not in ("cluster", "survey"):
             return 1.0
         return covariance.design_effect(self._maximum, self._root) or 1.0
 
@@ -264,7 +296,8 @@ class Inference(Document):
 
     def linearity(self) -> ResultTable:
         """For each column with three values or more, a test that the log-odds are linear in it."""
-        return linearity_tests(self._maximum, self._terms.names, self.design_effect)
+        tests = linearity_tests(self._maximum, self._terms.names, self.design_effect)
+        return self._excess.allowed_for(tests) if self._excess else tests
 
     def calibration(self, bins: int = 10) -> CalibrationTest:
         """The Hosmer-Lemeshow test, with its `table` of predicted and observed frequencies.
@@ -274,7 +307,7 @@ class Inference(Document):
         bins : int, default=10
             The groups, of about equal counts.
         """
-        return hosmer_lemeshow(self._maximum, bins, self.design_effect)
+        return hosmer_lemeshow(self._maximum, bins, self._inflation)
 
     def diagnostics(self, first_row: int = 0) -> Diagnostics:
         """Collinearity, influence, linearity and calibration, checked and put in words.
@@ -282,10 +315,16 @@ class Inference(Document):
         Parameters
         ----------
         first_row : int, default=0
-            The number to print for the first row of X.
+            The number to print for the first row of X, if it has no index.
         """
-        vif = ResultTable({"term": np.array(self._terms.names, object), "vif": self.vif})
-        return Diagnostics(vif, self._influence, self.linearity(), self.calibration(), first_row)
+        terms = self._terms.terms
+        with self._maximum.likelihood() as likelihood:
+            factors = inflation_factors(likelihood, [term.columns for term in terms])
+        names = np.array([self._terms.title(term) for term in terms], object)
+        df = [len(term.columns) for term in terms]
+        vif = ResultTable({"term": names, "vif": factors, "df": df})
+        tests = self.linearity(), self.calibration(), self.dispersion
+        return Diagnostics(vif, self._influence, *tests, self.cov_type, first_row)
 
     def table(self, level: float = 0.95, method: str = "wald") -> ResultTable:
         """A row for each coefficient, with its test, its odds ratio and the intervals of both.
@@ -294,10 +333,11 @@ class Inference(Document):
         ----------
         level : float, default=0.95
         method : {"wald", "profile"}, default="wald"
-            As for `conf_int`.
+            As for `conf_int`. With "profile", z and p are those of the likelihood-ratio test.
         """
         estimates = self.coef, self.std_err, self.conf_int(level, method)
-        return summary.wald_table(self.names, self.classes[1:], "coef", *estimates, level)
+        z = self._profile_roots if method == "profile" else None
+        return summary.wald_table(self.names, self.classes[1:], "coef", *estimates, level, z)
 
     def to_frame(self, library: str = "pandas", level: float = 0.95, method: str = "wald") -> Any:
         """`table` as a DataFrame.
@@ -321,10 +361,14 @@ class Inference(Document):
             As for `conf_int`.
         """
         about = "outcome", "classes", "n_rows", "n_observations", "cov_type", "n_clusters", "firth"
-        estimates = "names", "coef", "std_err", "p_values", "odds_ratios", "baseline_probability"
-        tests = {"likelihood_ratio": self.likelihood_ratio.to_dict(), "level": level}
-        table = self.table(level, method)
-        return self._json(*about, *estimates, *MEASURES, **tests, intervals=method, table=table)
+        estimates = "names", "coef", "std_err", "odds_ratios", "baseline_probability"
+        table, survey = self.table(level, method), self.cov_type == "survey"
+        tests: dict[str, Any] = {"p_values": table.p_value.reshape(self.coef.shape)}
+        tests["likelihood_ratio"] = None if survey else self.likelihood_ratio.to_dict()
+        tests |= {"wald": self.wald.to_dict(), "level": level, "intervals": method}
+        return self._json(
+            *about, "notes", "dropped", "left_out", *estimates, *MEASURES, **tests, table=table
+        )
 
     def describe(self, name: str) -> str:
         """What a term's odds ratio means, in a sentence for each class but the reference.
@@ -351,12 +395,17 @@ class Inference(Document):
         table = self.table(level, method).without("low", "high")
         measures = ResultTable(
             {title: [getattr(self, name)] for name, title in MEASURES.items()},
-            dict.fromkeys(MEASURES.values(), ",.2f") | {"pseudo-R2": ".4f"},
+            dict.fromkeys(MEASURES.values(), ",.2f") | {"pseudo-R2": ".4f", "residual df": ","},
         )
-        test = self.likelihood_ratio.sentence()
-        if self.n_clusters is not None:
-            test += " It and the measures above take no account of the clusters."
-        return Page(self._opening(method), table, self._example(), measures, test)
+        test = (self.likelihood_ratio if self.cov_type == "model" else self.wald).sentence()
+        if self.cov_type != "model" and math.isnan(self.wald.statistic):
+            test = "There are too few clusters or rows to test all the terms together."
+        if self.cov_type == "cluster":
+            test += " The measures above take no account of the clusters."
+        ending: list[Any] = [test] if self.cov_type == "survey" else [measures, test]
+        if self.cov_type == "model" and self._excess:
+            ending.append(self._excess.verdict(self.cov_type))
+        return Page(*self.notes, self._opening(method), table, self._example(), *ending)
 
     def _sections(self) -> Sequence[str | ResultTable]:
         return self.summary()._sections()
@@ -365,12 +414,17 @@ class Inference(Document):
         outcome, (reference, *others) = self.outcome, self.classes
         modelled = f"{outcome}={others[0]}" if len(others) == 1 else f"each class of {outcome}"
         rows = f"{self.n_rows:,} rows"
-        if self.n_observations != self.n_rows:
-            rows += f" of total weight {number(self.n_observations)}"
+        if self.cov_type == "survey":
+            rows += " with survey weights"
+        elif self.n_observations != self.n_rows:
+            rows += f", whose weights count as {number(self.n_observations)} observations"
         clustered = f"robust within {self.n_clusters} clusters"
-        errors = {"model": "the model's", "robust": "robust", "cluster": clustered}[self.cov_type]
+        design = "the survey's" + f", from {self.n_clusters} clusters" * bool(self.n_clusters)
+        design += " within its strata" * self._stratified
+        kinds = {"model": "the model's", "robust": "robust", "cluster": clustered, "survey": design}
+        errors = kinds[self.cov_type]
         estimator = "Firth's method" if self.firth else "maximum likelihood"
-        ends = "Wald's" if method == "wald" else "from the profile likelihood"
+        ends = "Wald's" if method == "wald" else "from the profile likelihood, as are z and p"
         few = self.n_clusters is not None and self.n_clusters < FEW_CLUSTERS
         return (
             f"The odds of {modelled} against {outcome}={reference}, by {estimator} on {rows}."
@@ -397,12 +451,31 @@ class Inference(Document):
         coef = np.atleast_2d(self.coef)[equation, 1 + term]
         return summary.meaning(self._terms, term, coef, event)
 
+    def _criterion(self, cost: float) -> float:
+        """A survey's weighted likelihood is not that of the data, so it has none."""
+        survey = self.cov_type == "survey"
+        return math.nan if survey else cost * self.coef.size - 2 * self.log_likelihood
+
     def _shaped(self, by_equation: Floats) -> Floats:
         return by_equation[0] if len(by_equation) == 1 else by_equation
 
     @cached_property
     def _influence(self) -> Influence:
-        return Influence(self._maximum, self.design_effect)
+        return Influence(self._maximum, self._inflation, self._rows, self.cov_type == "cluster")
+
+    @property
+    def _excess(self) -> Dispersion | None:
+        """Overdispersion, if there is any that the design effect does not already hold."""
+        found = None if self.cov_type == "cluster" else self.dispersion
+        return found if found and found.excessive else None
+
+    @property
+    def _inflation(self) -> float:
+        return self._excess.ratio if self._excess else self.design_effect
+
+    @cached_property
+    def _profile_roots(self) -> Floats:
+        return intervals.profile_roots(self._maximum)
 
     @cached_property
     def _effects(self) -> effects.Effects:

@@ -23,10 +23,11 @@ def wald_table(
     errors: Floats,
     ends: Floats,
     level: float,
+    z: Floats | None = None,
 ) -> ResultTable:
     """`values` and `errors` are (names,) or (classes, names), and `ends` has a last axis of 2.
-    `what` is "effect" or "coef", which brings the odds ratios too."""
-    z, (low, high) = (values / errors).ravel(), ends.reshape(-1, 2).T
+    `what` is "effect" or "coef", which brings the odds ratios too. `z` replaces Wald's."""
+    z, (low, high) = (values / errors if z is None else z).ravel(), ends.reshape(-1, 2).T
     columns: dict[str, Any] = {"label": classes.repeat(len(names))} if values.ndim == 2 else {}
     columns["term"] = np.array(names * (values.size // len(names)), object)
     columns |= {what: values.ravel(), "std_err": errors.ravel(), "z": z, "p_value": two_sided(z)}

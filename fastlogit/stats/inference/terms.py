@@ -8,6 +8,7 @@ from fastlogit.problem.design import Design, as_design
 from fastlogit.problem.frames import as_array, check_names, is_arrow, is_mixed_frame
 from fastlogit.runtime.team import Team
 from fastlogit.solvers.cholesky import MAX_SIDE
+from fastlogit.stats.inference.reading import FILLING, strict_encoder
 from fastlogit.stats.inference.variables import EncodedRecipe, Recipe, Term
 
 if TYPE_CHECKING:
@@ -27,11 +28,13 @@ def check_size(n_columns: int, n_classes: int = 2) -> None:
 class ModelTerms:
     """Reads X at the fit, and later rows in the same way. `names` leaves out the intercept."""
 
-    def __init__(self, X: Any, names: Sequence[str] | None, encoder: Any, team: Team) -> None:
+    def __init__(
+        self, X: Any, names: Sequence[str] | None, encoder: Any, missing: str, team: Team
+    ) -> None:
         self.encoder: TableEncoder | None = None
         X = _as_columns(X)
-        if encoder is not None or _needs_encoding(X):
-            X = self._encode(X, encoder, team)
+        if encoder is not None or missing in FILLING or _needs_encoding(X):
+            X = self._encode(X, encoder, missing, team)
         self.design = as_design(X, team).without_repeats()
         width = self.design.shape[1]
         check_size(width)  # before each term gets a name
@@ -73,6 +76,10 @@ class ModelTerms:
         self.names = [self.recipe.names[j] for j in self.kept]
         self.design = self._narrowed(self.recipe.design)
 
+    def title(self, term: Term) -> str:
+        """Its name or, if it has only one column, that column's."""
+        return self.names[term.columns[0]] if len(term.columns) == 1 else term.name
+
     def step(self, place: int) -> str:
         """What a rise of 1 in a column is."""
         return self.recipe.steps.get(self.kept[place], f"each unit of {self.names[place]}")
@@ -92,14 +99,9 @@ class ModelTerms:
         design.check_values()
         return self._narrowed(design)
 
-    def _encode(self, X: Any, given: Any, team: Team) -> Any:
-        from fastlogit.tables.encoder import TableEncoder
-
-        if given is not None and not isinstance(given, TableEncoder):
-            raise ValueError(f"encoder must be None or a TableEncoder. Got {given!r} instead.")
-        strict = {"missing": "error", "unseen": "error", "n_jobs": team.size}
-        self.encoder = TableEncoder(**(strict if given is None else given.get_params(deep=False)))
-        matrix = self.encoder.set_params(clip=False).fit_transform(X)  # the data as they are
+    def _encode(self, X: Any, given: Any, missing: str, team: Team) -> Any:
+        self.encoder = strict_encoder(given, missing, team.size)
+        matrix = self.encoder.fit_transform(X)
         for name, reading in self.encoder.columns_.items():
             if reading.kind == "text" and name not in (self.encoder.kinds or {}):
                 raise ValueError(

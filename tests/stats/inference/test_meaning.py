@@ -36,7 +36,7 @@ def test_a_sentence_names_the_step_that_its_ratio_is_for():
     X, y = draw()
     days = np.datetime64("2020-01-01") + np.arange(len(y)).astype("m8[D]")
     table = {"a": np.where(X[:, 1] > 2, np.nan, X[:, 0]), "seen": days}
-    fit = infer(table, y, encoder=TableEncoder())
+    fit = infer(table, y, missing="flag")
     assert "each day of seen multiplies" in fit.describe("seen")
     assert "an empty cell in a multiplies" in fit.describe("a is empty")
     fit = infer(X, y, encoder=TableEncoder(standardize=True))
