@@ -1,10 +1,13 @@
 """Print a table's odds ratios, standard errors and diagnostics.
 
 Every column but the label is a term. Words are categories, each compared with its first level.
+Incomplete rows, and terms that others imply, are left out and listed at the top.
 
 examples:
   fastlogit summary admissions.csv --label admit --category rank
   fastlogit summary visits.csv --label cured --cluster clinic --base drug=placebo --json
+  fastlogit summary doses.csv --label died --trials exposed
+  fastlogit summary poll.csv --label voted --survey-weight pw --cluster psu --strata region
   fastlogit summary patients.csv --label died --firth --profile --plot odds.png"""
 
 import argparse
@@ -13,6 +16,15 @@ import json
 import fastlogit
 from fastlogit.cli import options
 from fastlogit.cli.output import check_plot, say, show
+
+ROLES = {
+    "weight": "how many identical rows each row stands for",
+    "survey_weight": "sampling weights, which bring a survey's standard errors",
+    "strata": "the survey's strata",
+    "trials": "each row's trials, of which the label counts the successes",
+    "failures": "each row's failures, in place of --trials",
+    "offset": "added to the log-odds",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +35,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     purpose = "the level of a category to compare with; may be repeated"
     model("--base", dest="bases", action="append", type=_base, metavar="COLUMN=LEVEL", help=purpose)
     model("--degree", type=options.count, metavar="N", help="2 adds squares, products")
-    model("--weight", metavar="COLUMN", help="how many observations each row stands for")
+    for name, purpose in ROLES.items():
+        model(f"--{name.replace('_', '-')}", metavar="COLUMN", help=purpose)
+    purpose = "a cell that means no value, in place of NA, N/A, NULL, ? and such; may be repeated"
+    model("--na", dest="na_values", action="append", metavar="CELL", help=purpose)
     model("--firth", action="store_true", help="finite estimates even if the classes are separated")
     errors = parser.add_argument_group("uncertainty")
     errors.add_argument(
@@ -47,13 +62,13 @@ def run(args: argparse.Namespace) -> None:
 
     critical_value(args.level)
     figures = args.plot and check_plot(args.plot, args.files)
-    columns = options.given(args, "kinds", "decimal", "degree", "weight", "cluster")
+    columns = options.given(args, "kinds", "decimal", "degree", "cluster", "na_values", *ROLES)
     model = options.given(args, "reference", "cov", "firth", "n_jobs")
     fit = fastlogit.infer_files(
         options.files(args), bases=dict(args.bases or ()), **columns, **model
     )
     assert fit.encoder is not None
-    say(f"Read {fit.n_rows:,} rows, with the columns:")
+    say(f"Read {fit.n_rows + len(fit.dropped):,} rows, with the columns:")
     for line in fit.encoder.describe().splitlines():
         say(f"  {line}")
     method, checks = "profile" if args.profile else "wald", fit.diagnostics(FIRST_ROW)

@@ -70,7 +70,7 @@ def influence(fit: Inference, *, first_row: int = 0, ax: Axes | None = None) -> 
     ----------
     fit : Inference
     first_row : int, default=0
-        The number to print for the first row of X.
+        The number to print for the first row of X, if it has no index.
     ax : Axes, default=None
         Where to draw; None makes a figure. It is returned.
     """
@@ -88,7 +88,10 @@ def influence(fit: Inference, *, first_row: int = 0, ax: Axes | None = None) -> 
         beside = np.abs(x[named] - x[row]) < 0.015 * len(str(len(x))) * np.ptp(x)
         if not (beside & (np.abs(y[named] - y[row]) < 0.06 * np.ptp(y))).any():
             named.append(row)
-            ax.annotate(str(row + first_row), (x[row], y[row]), (9, -3), textcoords="offset points")
+            name = canvas.short(found.table(np.array([row]), first_row).row[0])
+            ax.annotate(
+                name, (x[row], y[row]), (9, -3), textcoords="offset points", **canvas.LITERAL
+            )
     ax.margins(0.12, 0.09)
     part = f", top {len(rows):,} rows" * (len(rows) < len(x))
     canvas.captions(ax, f"Influence (area: Cook's distance){part}", "leverage", "deviance residual")

@@ -3,10 +3,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from scipy.special import expit
+from statsmodels.genmod.families import Binomial
+
+from fastlogit import infer
 
 
 @pytest.fixture
@@ -73,13 +77,84 @@ def test_separation_points_to_firth(run, trial):
 
 
 @pytest.mark.parametrize(
-    ("column", "more"), [("age", ""), ("drug", ""), ("clinic", "--cluster clinic")]
+    ("column", "more"), [("age", ""), ("drug", ""), ("cured", ""), ("clinic", "--cluster clinic")]
 )
-def test_an_empty_cell_is_refused(run, trial, column, more):
-    trial.assign(**{column: trial[column].mask(trial.index == 4)}).to_csv("odd.csv", index=False)
-    message = run(f"summary odd.csv --label cured {more}", status=2).err
-    assert f"'{column}' is empty" in message
-    assert "row 5" in message
+@pytest.mark.parametrize("marker", ["", "NA", " N/A", "?"])
+def test_an_incomplete_row_is_left_out_and_named(run, trial, column, more, marker):
+    odd = trial.assign(**{column: trial[column].mask(trial.index == 4)})
+    odd.to_csv("odd.csv", index=False, na_rep=marker)
+    trial.drop(index=4).to_csv("rest.csv", index=False)
+    found, expected = (summary(run, f"{name}.csv {more}") for name in ("odd", "rest"))
+    assert_allclose([found["coef"], found["std_err"]], [expected["coef"], expected["std_err"]])
+    assert found["dropped"] == [5]
+    top = f"1 of the 200 rows is left out for missing values in {column} (1): row 5."
+    assert run(f"summary odd.csv --label cured {more}").out.startswith(top)
+
+
+def test_which_cells_mean_no_value(run, trial):
+    codes = trial.drug.map({"new": "EU", "old": "NA", "placebo": "SA"})
+    trial.assign(drug=codes, age=trial.age.mask(trial.index < 3, -99)).to_csv("a.csv", index=False)
+    found = summary(run, "a.csv")
+    assert found["n_rows"] == 200
+    assert "'NA' is taken as a level" in found["notes"][0]
+    assert summary(run, "a.csv --na NA")["n_rows"] == (codes != "NA").sum()
+    assert summary(run, "a.csv --na=-99.0")["dropped"] == [1, 2, 3]
+
+
+@pytest.mark.parametrize("implied", ["no drug", "absent"])
+def test_a_level_that_another_implies_is_left_out(run, trial, implied):
+    late = np.where(trial.drug == "placebo", implied, np.where(trial.index % 2, "yes", "no"))
+    trial.assign(late=late, ward=7).to_csv("a.csv", index=False)
+    found = summary(run, "a.csv --ignore clinic --effects")
+    expected = smf.logit("cured ~ age + drug + late", trial.assign(late=late == "yes")).fit(disp=0)
+    assert found["left_out"] == ["ward", f"late={implied}"]
+    assert found["names"][-1] == "late=yes"
+    assert_allclose(found["coef"][-1], expected.params["late[T.True]"])
+    assert f"'late={implied}' is a multiple of 'drug=placebo'" in found["notes"][0]
+
+
+def test_columns_that_cannot_be_terms(run, trial):
+    odd = trial.assign(who=[f"Patient number {k}" for k in range(200)], gone=None, site="A")
+    odd.to_csv("a.csv")
+    found = summary(run, "a.csv")
+    assert found["names"] == summary(run, "trial.csv")["names"]
+    assert {note.split("'")[1] for note in found["notes"]} == {"index", "who", "gone", "site"}
+
+
+def test_trials_failures_and_an_offset(run):
+    counts = pd.DataFrame({"dose": [1, 2, 3, 5], "cured": [1, 4, 8, 9], "o": [0, 0.5, -1, 0.2]})
+    counts.assign(n=12, ill=12 - counts.cured).to_csv("a.csv")
+    model = smf.glm("cured + I(12 - cured) ~ dose", counts, offset=counts.o, family=Binomial())
+    for more in ("--trials n --ignore ill", "--failures ill --ignore n"):
+        found = summary(run, f"a.csv --offset o {more}")
+        assert_allclose(found["coef"], model.fit().params)
+        assert found["df_residual"] == 2
+    assert "than trials in row 2" in run("summary a.csv --label cured --trials dose", status=2).err
+
+
+def test_survey_weights(run, trial):
+    weights, region = 20.5 + trial.index % 7, trial.index % 2
+    trial.assign(w=weights, region=region).to_csv("a.csv", index=False)
+    found = summary(run, "a.csv --survey-weight w --cluster clinic --strata region")
+    design = {"weights": "survey", "groups": trial.clinic, "strata": region}
+    expected = infer(trial[["age", "drug"]], trial.cured, sample_weight=weights, **design)
+    assert_allclose(found["std_err"], expected.std_err)
+    assert "--survey-weight" in run("summary a.csv --label cured --weight w", status=2).err
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_parquet_keeps_the_declared_order(run, trial, library):
+    orders = {"cured": ["well", "ill"], "drug": ["placebo", "old", "new"]}
+    frame = trial.assign(cured=np.where(trial.cured, "ill", "well"))
+    if library == "pandas":
+        kinds = {name: pd.CategoricalDtype(order) for name, order in orders.items()}
+        frame.astype(kinds).to_parquet("a.parquet", row_group_size=70)
+    else:
+        kinds = {name: pl.Enum(order) for name, order in orders.items()}
+        pl.from_pandas(frame).cast(kinds).write_parquet("a.parquet", row_group_size=70)
+    found = summary(run, "a.parquet")
+    assert found["classes"] == ["well", "ill"]
+    assert found["names"][2:4] == ["drug=old", "drug=new"]
 
 
 @pytest.mark.parametrize(

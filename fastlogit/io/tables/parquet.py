@@ -50,6 +50,8 @@ class ParquetReader(TableReader):
                 # A value that is stored as a code of a few bits takes some 16 bytes once read.
                 size = sum(g.total_byte_size + 16 * g.num_rows * g.num_columns for g in groups)
                 step = max(n_rows * BATCH_BYTES // (size + 1), 1)
+                # pandas and R keep a category's levels in their declared order, ranked or not.
+                declared = not {b"pandas", b"r"}.isdisjoint(file.schema_arrow.metadata or ())
                 read = None if self._keep else names
                 for batch in file.iter_batches(step, columns=read, use_threads=self._threads):
                     table = pa.Table.from_batches([batch])
@@ -63,7 +65,7 @@ class ParquetReader(TableReader):
                         columns.setdefault(key, as_numbers(cells) if key in numeric else cells)
                     if lacking := [name for name in names if name not in columns]:
                         raise ValueError(f"{Path(self.name, part)} has no column {lacking[0]!r}.")
-                    yield pa.table({name: _decoded(columns[name]) for name in names})
+                    yield pa.table({name: _decoded(columns[name], declared) for name in names})
 
     @contextmanager
     def _open(self, part: Path) -> Iterator[pq.ParquetFile]:
@@ -81,6 +83,8 @@ def _partition(part: Path) -> dict[str, str | None]:
     return {key: None if value == "__HIVE_DEFAULT_PARTITION__" else value for key, value in pairs}
 
 
-def _decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def _decoded(column: pa.ChunkedArray, declared: bool) -> pa.ChunkedArray:
     """Older writers do not mark their strings as text."""
+    if declared and pa.types.is_dictionary(kind := column.type):
+        return column.cast(pa.dictionary(kind.index_type, kind.value_type, ordered=True))
     return column.cast(pa.string()) if pa.types.is_binary(column.type) else column

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlogit.exceptions import warn
 from fastlogit.functions import SUM_TOLERANCE
 from fastlogit.problem.label_lists import as_label_lists, nested_rows
 from fastlogit.problem.label_matrix import LabelMatrix
-from fastlogit.problem.labels import as_target_matrix, encode_labels
+from fastlogit.problem.labels import as_target_matrix, declared_order, encode_labels
 from fastlogit.problem.ranking import Top
 from fastlogit.problem.vectors import check_finite
 from fastlogit.runtime.types import Floats, Indices
@@ -32,6 +33,11 @@ def line_up(y: Any, proba: Any, classes: Any) -> tuple[NDArray[Any], Any, Floats
     _check_sums(proba)
     if classes is None:
         classes = _implied_classes(encode_labels(labels)[0], proba.shape[1])
+        if (declared := declared_order(y, classes.tolist())) != classes.tolist():
+            warn(
+                f"y declares the order {declared}, which `infer` follows, but proba is read in "
+                f"sorted order, as classifiers give it: {classes.tolist()}. Pass classes= to say."
+            )
     classes = _as_classes(classes, proba.shape[1])
     return classes, as_truth(labels, classes), proba
 

@@ -418,6 +418,8 @@ class Inference(Document):
             rows += " with survey weights"
         elif self.n_observations != self.n_rows:
             rows += f", whose weights count as {number(self.n_observations)} observations"
+        if (trials := self._maximum.sample.weights.sum()) > 1.001 * self.n_observations:
+            rows += f" and {number(trials)} trials" * (self.cov_type != "survey")
         clustered = f"robust within {self.n_clusters} clusters"
         design = "the survey's" + f", from {self.n_clusters} clusters" * bool(self.n_clusters)
         design += " within its strata" * self._stratified

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.interpolate import CubicSpline
 from scipy.special import expit
 
-from fastlogit import infer
+from fastlogit import TableEncoder, infer
 from tests.stats.samples import draw, reference_fit, with_ones
 
 
@@ -86,3 +86,45 @@ def test_hosmer_lemeshow():
     )
     assert test.df == 8
     assert_allclose(test.table.observed, observed / 30)
+
+
+def test_a_category_is_judged_by_its_generalised_factor():
+    i = np.arange(120)
+    k = (i * i + i // 7) % 3
+    table = {"z": np.cos(3 * i), "k": np.array([*"abc"])[k], "u": np.sin(i) + k}
+    from_r = [
+        1.01319878175919,
+        2.41523451896585**0.5,
+        2.39983798074210,
+    ]  # car::vif(lm(y ~ z + k + u))
+    for level in "ac":
+        found = infer(table, i % 2, encoder=TableEncoder(reference={"k": level})).diagnostics().vif
+        assert found.term.tolist() == ["z", "k", "u"]
+        assert_allclose(found.vif, from_r)
+
+
+def test_profile_p_values_are_those_of_the_intervals():
+    i = np.arange(20)
+    X, y = np.c_[np.sin(i), np.cos(3 * i)], np.sin(i) + np.sin(7 * i) + np.cos(11 * i) > 0
+    from_r = [0.931765336595171, 0.115057614581745, 0.29715482801926]  # logistf(y ~ x + z)$prob
+    assert_allclose(infer(X, y, firth=True).table(method="profile").p_value, from_r, rtol=1e-6)
+    for fit in (infer(X, X[:, 0] > 0, firth=True), infer(*draw(3, n=40, d=2))):
+        for j, p in enumerate(fit.to_dict(method="profile")["table"]):
+            ends = fit.conf_int(1 - p["p_value"], "profile").reshape(-1, 2)[j]
+            assert np.abs(ends).min() < 1e-5
+
+
+def test_overdispersion_is_not_a_bend_and_does_not_hide_one():
+    rng, X = np.random.default_rng(0), draw()[0]
+    noise = X[:, 0] + rng.standard_normal(300)
+    y = rng.binomial(200, expit(noise))
+    fit = infer(X, y, trials=200)
+    expected = sm.GLM(np.c_[y, 200 - y], with_ones(X), sm.families.Binomial()).fit(tol=1e-12)
+    assert_allclose(fit.dispersion.ratio, expected.pearson_chi2 / expected.df_resid)
+    assert_allclose(infer(X, y / 200, sample_weight=200).dispersion.ratio, fit.dispersion.ratio)
+    assert "overdispersed" in str(fit)
+    assert fit.diagnostics().curved == []
+    dose = np.linspace(-2, 2, 8)
+    bent = infer(dose, rng.binomial(500, expit(dose**2 - 2)), trials=500)
+    assert bent.diagnostics().curved == ["x0"]
+    assert infer(*draw()).dispersion is None
