@@ -1,7 +1,10 @@
 """Plots, drawn with Matplotlib. Each takes an Axes as `ax`, or makes one, and returns it."""
 
+from fastlogit.plots.curves import precision_recall, roc
 from fastlogit.plots.figures import fit_figure, report_figure, save
-from fastlogit.plots.inference import influence, odds_ratios
+from fastlogit.plots.forest import odds_ratios
+from fastlogit.plots.leverage import influence
+from fastlogit.plots.margins import probability
 from fastlogit.plots.models import (
     convergence,
     cross_validation,
@@ -9,7 +12,7 @@ from fastlogit.plots.models import (
     regularization_path,
     top_words,
 )
-from fastlogit.plots.reports import at_k, calibration, confusion_matrix, precision_recall, roc
+from fastlogit.plots.reports import at_k, calibration, confusion_matrix
 
 __all__ = [
     "at_k",
@@ -22,6 +25,7 @@ __all__ = [
     "influence",
     "odds_ratios",
     "precision_recall",
+    "probability",
     "regularization_path",
     "report_figure",
     "roc",

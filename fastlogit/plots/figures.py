@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from fastlogit.io.streams import FilePath, open_output
-from fastlogit.plots import canvas, inference, reports
+from fastlogit.plots import canvas, curves, forest, reports
+from fastlogit.plots.leverage import influence
 from fastlogit.stats.evaluation.report import Report
 from fastlogit.stats.evaluation.top import TopReport
 from fastlogit.stats.inference.results import Inference
@@ -34,16 +36,15 @@ def report_figure(report: Report) -> Figure:
         reports.calibration(report, ax=right)
         return figure
     width, height = reports.matrix_size(report)
-    curves = 8 if 3 < len(report.classes) <= canvas.MOST_NAMED else 5
+    wide = curves.width_of(report)
     if height <= 1.5 * PANEL:
-        figure = _figure(curves + max(width, curves), PANEL + max(height, PANEL))
+        figure = _figure(wide + max(width, wide), PANEL + max(height, PANEL))
         panels = figure.subfigures(2, 2, height_ratios=[PANEL, max(height, PANEL)]).ravel().tolist()
     else:
-        figure = _figure(curves + width, 3 * PANEL)
-        left, right = figure.subfigures(1, 2, width_ratios=[curves, width])
-        panels = left.subfigures(2, 1).tolist()
-        panels += right.subfigures(2, 1, height_ratios=[0.8 * PANEL, height]).tolist()
-    plots: list[Any] = [reports.roc, reports.precision_recall, reports.calibration]
+        figure = _figure(wide + width, 3 * PANEL)
+        left, right = figure.subfigures(1, 2, width_ratios=[wide, width])
+        panels = [*left.subfigures(3, 1).tolist(), right]
+    plots: list[Any] = [curves.roc, curves.precision_recall, reports.calibration]
     for plot, panel in zip([*plots, reports.confusion_matrix], panels, strict=True):
         plot(report, ax=panel.subplots())
     return figure
@@ -63,12 +64,13 @@ def fit_figure(
     first_row : int, default=0
         The number to print for the first row of X.
     """
-    height = inference.forest_height(min(fit.coef[..., 1:].size, inference.MOST_RATIOS))
-    figure = _figure(12, max(height, 7))
-    left, right = figure.subfigures(1, 2, width_ratios=[6.6, 5.4])
-    inference.odds_ratios(fit, level=level, method=method, ax=left.subplots())
+    draw = partial(forest.odds_ratios, fit, level=level, method=method)
+    width, height = forest.size_of(draw(ax=_figure(1, 1).subplots()))  # a trial, to measure it
+    figure = _figure(width + 5.4, max(height, 7))
+    left, right = figure.subfigures(1, 2, width_ratios=[width, 5.4])
+    draw(ax=left.subplots())
     upper, lower = right.subplots(2, 1)
-    inference.influence(fit, first_row=first_row, ax=upper)
+    influence(fit, first_row=first_row, ax=upper)
     reports.calibration(fit, ax=lower)
     return figure
 

@@ -20,6 +20,7 @@ from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats
 from fastlogit.stats.inference.results import Inference
 from fastlogit.stats.inference.rowwise import dense
+from fastlogit.stats.rendering import listing
 
 GRID = 300
 MOST_LINES = 300
@@ -123,7 +124,12 @@ def cross_validation(model: Any, *, ax: Axes | None = None) -> Axes:
     ax : Axes, default=None
         Where to draw; None makes a figure. It is returned.
     """
-    model = _with("scores_", model, "cross_validation needs a fitted LogisticRegressionCV")
+    model = getattr(model, "model_", model)  # which a text or table classifier holds
+    if not hasattr(model, "scores_"):
+        raise ValueError(
+            "cross_validation needs a fitted LogisticRegressionCV, or a classifier with cv, but "
+            f"this {type(model).__name__} has no scores_."
+        )
     ax, order = canvas.axes(ax), np.argsort(model.Cs_)
     Cs, lines = model.Cs_[order], []
     C, _, all_scores = plain_results(model)
@@ -134,10 +140,11 @@ def cross_validation(model: Any, *, ax: Axes | None = None) -> Axes:
         lines += ax.plot(Cs, mean, "o-", color=ink, markersize=3)
     lines.append(ax.axvline(C, **GUIDE))
     ax.set_xscale("log")
-    labels = [*(f"l1_ratio {ratio:g}" for ratio in model.l1_ratios_), f"chosen C, {C:.3g}"]
-    canvas.legend(ax, lines, labels, inside=True)
+    labels = [f"l1_ratio {ratio:g}" for ratio in model.l1_ratios_]
+    labels = [*(labels if len(labels) > 1 else ["mean of the folds"]), f"chosen C, {C:.3g}"]
+    canvas.legend(ax, lines, labels, "best")
     scoring = SYNONYMS.get(model.scoring, model.scoring) if not callable(model.scoring) else "score"
-    measure = canvas.short(scoring)
+    measure = f"{canvas.short(scoring)} (higher is better)"
     canvas.captions(ax, "Cross-validation", "C", measure)
     return ax
 
@@ -153,7 +160,12 @@ def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
     """
     by_epoch = hasattr(getattr(model, "model_", model), "loss_curve_")
     needed = "loss_curve_" if by_epoch else "gap_history_"
-    model = _with(needed, model, "convergence needs a model that was trained with fit")
+    model = getattr(model, "model_", model)
+    if not len(getattr(model, needed, ())):
+        raise ValueError(
+            f"This {type(model).__name__} has no history to draw. That needs a model trained with "
+            "fit, and neither a label tree nor a model cut to max_size keeps one."
+        )
     if by_epoch:
         curves = {"training": model.loss_curve_, "held out": model.validation_curve_}
         series = [(name, c) for name, c in curves.items() if c is not None and len(c)]
@@ -171,7 +183,7 @@ def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
         lines.append(ax.axhline(max(model.tol, 1e-16), **GUIDE))
         labels.append("tol")
     ax.xaxis.set_major_locator(canvas.matplotlib("ticker").MaxNLocator("auto", integer=True))
-    canvas.legend(ax, lines, labels, inside=True)
+    canvas.legend(ax, lines, labels, "best")
     sides = ("epoch", "mean log loss") if by_epoch else ("iteration", "estimated relative gap")
     canvas.captions(ax, "Convergence", *sides)
     return ax
@@ -223,13 +235,6 @@ def _two_columns(X: Any) -> tuple[Floats, list[str], Callable[[Floats], Any]]:
 
 def _checked(label: Any, classes: list[Any]) -> Any:
     if label not in classes:
-        raise ValueError(f"label must be one of the classes, {classes}. Got {label!r} instead.")
+        known = listing(list(map(repr, classes)))
+        raise ValueError(f"label must be one of the classes, {known}. Got {label!r} instead.")
     return label
-
-
-def _with(attribute: str, model: Any, complaint: str) -> Any:
-    """The linear model, which a text or table classifier holds."""
-    model = getattr(model, "model_", model)
-    if not hasattr(model, attribute):
-        raise ValueError(f"{complaint}, but this {type(model).__name__} has no {attribute}.")
-    return model

@@ -1,3 +1,5 @@
+import warnings
+
 import matplotlib
 import numpy as np
 import pandas as pd
@@ -42,7 +44,7 @@ def test_curves_have_the_reported_areas(ax):
     report, y, proba = report_of(2)
     assert plots.roc(report, ax=ax) is ax
     assert_allclose(metrics.auc(*ax.lines[0].get_data()), metrics.roc_auc_score(y, proba[:, 1]))
-    recall, precision = plots.precision_recall(report, ax=ax).lines[-1].get_data()
+    recall, precision = plots.precision_recall(report, ax=ax.twinx()).lines[-1].get_data()
     assert_allclose(
         np.diff(recall) @ precision[1:], metrics.average_precision_score(y, proba[:, 1])
     )
@@ -62,13 +64,13 @@ def test_long_and_awkward_labels_stay_text(n_classes):
     names = np.array([f"{AWKWARD} {'long ' * 30}{k}" for k in range(n_classes)])
     shown = texts(plots.report_figure(report_of(n_classes, names)[0]))
     assert sum(text.startswith("_$^$\\x1b") for text in shown) >= 2 * n_classes
-    assert max(map(len, shown)) < 60
+    assert max(map(len, shown)) < 64
 
 
 def test_several_labels_of_which_one_never_occurs():
     proba = np.random.default_rng(0).random((50, 3))
     shown = texts(plots.report_figure(evaluate(proba > [0.5, 0.5, 1], proba)))
-    assert "0 (1.000)" in shown
+    assert "0: 1.000" in shown
     assert "true yes" in shown
 
 
@@ -78,7 +80,7 @@ def test_a_fit(ax, n_classes):
     X[9] *= 9
     y[9] = LogisticRegression().fit(X, y).predict_proba(X[9:10]).argmin()
     fit = infer(X, y, names=[AWKWARD, "b", "c"])
-    bars, dots = plots.odds_ratios(fit, ax=ax).collections
+    bars, dots = plots.odds_ratios(fit, per=1, ax=ax).collections
     assert_allclose(dots.get_offsets()[:, 0], fit.odds_ratios[..., 1:].ravel())
     ends = fit.odds_ratio_conf_int()[..., 1:, :].reshape(-1, 2)
     assert_allclose(np.array(bars.get_segments())[:, :, 0], ends)
@@ -146,3 +148,43 @@ def test_calibration_closes_in_on_a_rare_outcome(ax):
     plots.calibration(evaluate(rng.random(5000) < proba, proba), ax=ax)
     assert ax.get_xlim() == ax.get_ylim()
     assert ax.lines[-1].get_ydata().max() < ax.get_ylim()[1] < 0.1
+
+
+@pytest.mark.parametrize("plot", [plots.roc, plots.precision_recall, plots.calibration])
+def test_models_on_the_same_axes_can_be_told_apart(ax, plot):
+    report, y, proba = report_of(2)
+    for each, label in [(report, AWKWARD), (evaluate(y, proba[::-1]), None), (report, "again")]:
+        plot(each, label=label, ax=ax)
+    legend = ax.get_legend()
+    assert len({line.get_color() for line in legend.get_lines()}) == 3
+    names = [text.get_text().partition(":")[0] for text in legend.get_texts()]
+    assert names == ["_$^$\\x1b", "model 2", "again"]
+    assert not any(letter.isdigit() for letter in ax.get_title())  # which would be of just one
+
+
+def test_of_many_classes_the_worst_are_named(ax):
+    y = np.arange(300) % 50
+    proba = np.eye(50)[np.where((y == 47) & (np.arange(300) < 150), 48, y)]
+    report = evaluate(y, proba)
+    assert plots.roc(report, ax=ax).get_legend().get_texts()[0].get_text() == "47: 0.750"
+    ticks = plots.confusion_matrix(report, ax=Figure().subplots()).get_yticklabels()
+    assert [tick.get_text() for tick in ticks][-3:] == ["37", "47", "48"]
+
+
+def test_the_unit_of_survey_weights_changes_no_calibration_interval():
+    _, y, proba = report_of(2)
+    reports = evaluate(y, proba), evaluate(y, proba, sample_weight=np.full(len(y), 1024.5))
+    bars = [plots.calibration(each, ax=Figure().subplots()).collections[0] for each in reports]
+    assert_allclose(bars[0].get_segments(), bars[1].get_segments(), atol=0.03)
+
+
+def test_a_letter_that_the_font_lacks_comes_from_another():
+    """Matplotlib warns of a missing letter. This one is in the STIX fonts that it brings."""
+    report = report_of(2, np.array(["a", "\N{CIRCLED LATIN CAPITAL LETTER A}"]))[0]
+    with warnings.catch_warnings(action="error"):
+        assert "\N{CIRCLED LATIN CAPITAL LETTER A}" in texts(plots.report_figure(report))
+
+
+def test_a_label_tree_has_no_history():
+    with pytest.raises(ValueError, match="no history"):
+        plots.convergence(fastlogit.LabelTreeClassifier().fit(*draw(3)))

@@ -99,6 +99,12 @@ class OneClassMeasures(Document):
         return ResultTable({"measure": names, **numbers}, dict.fromkeys(numbers, ".4f"), titles)
 
     @property
+    def design_effect(self) -> float:
+        """With survey weights, how many times a share's variance is what counts would give it,
+        by Kish's formula; otherwise 1."""
+        return float(np.average(self._weights, weights=self._weights)) if self._survey else 1.0
+
+    @property
     def _present(self) -> NDArray[np.bool_]:
         raise NotImplementedError
 
