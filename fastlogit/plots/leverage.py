@@ -40,8 +40,8 @@ def influence(fit: Inference, *, first_row: int = 0, ax: Axes | None = None) -> 
         if not (beside & (np.abs(y[named] - y[row]) < 0.06 * np.ptp(y))).any():
             named.append(row)
             side = -1 if len(name) > 4 and x[row] > x.min() + np.ptp(x) / 2 else 1
-            style = LITERAL | {"textcoords": "offset points", "ha": "left" if side > 0 else "right"}
-            ax.annotate(name, (x[row], y[row]), (10 * side, -3), **style)
+            text = ax.annotate(name, (x[row], y[row]), (10 * side, -3), textcoords="offset points")
+            text.set(ha="left" if side > 0 else "right", **LITERAL)
     ax.margins(0.12, 0.09)
     part = f", top {len(rows):,} rows" * (len(rows) < len(x))
     canvas.captions(ax, f"Influence (area: Cook's distance){part}", "leverage", "deviance residual")
