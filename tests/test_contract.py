@@ -48,6 +48,11 @@ EXACT = {
     "table": Case(fl.TableClassifier(tol=1e-12), NUMBERS, "C"),
     "table-cv": Case(fl.TableClassifier(cv=2, Cs=[1], tol=1e-12), NUMBERS, "Cs"),
 }
+TREES = {
+    "tree": Case(fl.LabelTreeClassifier(tol=1e-12, max_children=2), NUMBERS, "C"),
+    "tree-cv": Case(fl.LabelTreeClassifier(cv=2, Cs=[1], tol=1e-12), NUMBERS, "Cs"),
+    "text-tree": Case(fl.TextClassifier(multi_class="tree", tol=1e-12), TEXTS, "C"),
+}
 ONLINE = {
     "sgd": Case(fl.SGDLogisticRegression(), NUMBERS, "alpha"),
     "text-online": Case(fl.TextClassifier(online=True, n_features=256), TEXTS, "alpha"),
@@ -59,7 +64,8 @@ def over(cases):
     return pytest.mark.parametrize("case", cases.values(), ids=cases)
 
 
-every, exact, online = over(EXACT | ONLINE), over(EXACT), over(ONLINE)
+every, exact, online = over(EXACT | TREES | ONLINE), over(EXACT | TREES), over(ONLINE)
+flat = over(EXACT | ONLINE)
 
 
 def in_one_buffer(cuts, *arrays):
@@ -227,7 +233,21 @@ def test_the_threshold_applies_after_the_fit_or_is_refused(case):
         model.fit(case.X, CODES)
 
 
-@every
+@over(TREES)
+def test_a_trees_parameters_take_effect(case):
+    def spread(**parameters):
+        return case.new(**parameters).fit(case.X, CODES).predict_proba(case.X).std(axis=0).sum()
+
+    strong = {case.penalty: {"C": 0.01, "Cs": [0.01]}[case.penalty]}
+    assert 0 < spread(**strong) < spread() / 2
+    assert spread(**strong, l1_ratio=1) < 1e-12
+    assert spread(fit_intercept=False) != spread()
+    assert case.new(solver="newton-cg").fit(case.X, CODES).solver_ == "newton-cg"
+    with pytest.warns(fl.ConvergenceWarning, match="max_iter"):
+        case.new(max_iter=1).fit(case.X, CODES)
+
+
+@flat
 def test_the_models_parameters_take_effect(case):
     usual = case.new().fit(case.X, CODES)
     strong = {"C": 0.01, "Cs": [0.01], "alpha": 1.0}[case.penalty]
@@ -239,7 +259,7 @@ def test_the_models_parameters_take_effect(case):
     assert not case.new(fit_intercept=False).fit(case.X, CODES).intercept_.any()
 
 
-@exact
+@over(EXACT)
 def test_the_solvers_parameters_take_effect(case):
     model = case.new(multi_class="ovr", solver="newton-cg").fit(case.X, CODES)
     assert (model.kind_, model.solver_) == ("ovr", "newton-cg")
@@ -436,7 +456,8 @@ def test_what_was_learnt_can_be_seen(case):
         case.model.predict(case.X)
     assert not hasattr(case.model, "coef_")
     model = case.new().fit(case.X, CODES)
-    wanted = {"coef_", "intercept_", "classes_", "n_iter_", "kind_"}
+    wanted = {"classes_", "n_iter_", "kind_"}
+    wanted |= set() if any(case is tree for tree in TREES.values()) else {"coef_", "intercept_"}
     wanted |= {"C": {"gap_"}, "Cs": {"C_", "scores_"}, "alpha": {"loss_curve_"}}[case.penalty]
     assert wanted <= {name for name in dir(model) if hasattr(model, name)}
 
@@ -523,7 +544,7 @@ def test_blocks_of_rows_change_no_prediction(case, monkeypatch):
             assert_array_equal(model.predict_top(case.X, 2)[0], whole[2][0])
 
 
-@exact
+@over(EXACT)
 def test_a_one_hot_matrix_is_told_how_to_get_a_softmax(case):
     with pytest.warns(UserWarning, match=r"y\.argmax"):
         model = case.new().fit(case.X, np.eye(3)[CODES])

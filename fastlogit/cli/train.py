@@ -27,7 +27,7 @@ from fastlogit.io.streams import check_output
 KEYWORDS = ["kinds", "decimal", "multi_label", "C", "cv", "alpha", "l1_ratio", "class_weight"]
 KEYWORDS += ["tol", "degree", "ngram_range", "analyzer", "min_df", "max_features", "n_features"]
 KEYWORDS += ["lowercase", "memory", "folder", "online", "keep_order", "n_jobs", "verbose"]
-KEYWORDS += ["char_ngram_range", "token_rules", "max_size"]
+KEYWORDS += ["char_ngram_range", "token_rules", "max_size", "multi_class"]
 KEYWORDS += ["holdout", "threshold", "calibrate", "positive"]
 ANALYZERS = ("word", "char", "char_wb", "word+char")
 CHARACTER_NGRAMS = (2, 5)  # part of what --analyzer char means
@@ -50,6 +50,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     strength("--alpha", type=options.positive, help="the penalty's weight with --online")
     add("--l1-ratio", type=options.share, metavar="R", help="0 is ridge (default), 1 is lasso")
     add("--class-weight", type=_weights, metavar="W", help="balanced, or such as spam=5,ham=1")
+    purpose = "auto, the default, is a tree of the labels above 256 of them"
+    add("--multi-class", choices=("auto", "tree", "multinomial", "ovr"), help=purpose)
     add("--tol", type=options.share, metavar="GAP", help="the gap at which to stop")
     add("--degree", type=options.count, metavar="N", help="add products of a table's columns")
 
@@ -155,6 +157,8 @@ def _report(model: Any, seconds: float, args: argparse.Namespace) -> Iterator[st
         cost = getattr(model, "size_cost_", None)
         gap = f"{cost['gap'][1]:.1e} before weights are dropped" if cost else f"{model.gap_:.1e}"
         yield f"{outcome} with {choice}; the gap to the optimum is at most {gap}."
+        if isinstance(inner, fastlogit.LabelTreeClassifier):
+            yield "The model is a tree of the labels; --multi-class multinomial gives a flat one."
         if args.max_size:
             yield from _size_cost(cost, args.max_size, model.kind_ == "multilabel")
     yield from _from_folds(model, args)

@@ -17,7 +17,6 @@ from fastlogit.files.mixing import MEMORY
 from fastlogit.files.pieces import Piece
 from fastlogit.files.scoring import Scorer
 from fastlogit.linear_model.splitting import rows_to_hold_out
-from fastlogit.linear_model.tree.classifier import LabelTreeClassifier
 from fastlogit.problem.gathered import Gathered
 from fastlogit.runtime.extras import is_sparse
 from fastlogit.runtime.spool import Folder, Spool
@@ -59,8 +58,6 @@ class Holdout:
         # Thresholds that were given, and not learnt, go with the labels that the trial has.
         trial, given = type(model)(**model.get_params()), np.ndim(model.threshold) > 0
         trial.set_params(threshold=0.5 if given else model.threshold)
-        if isinstance(getattr(model, "model_", None), LabelTreeClassifier):
-            trial.set_params(multi_class="tree")  # even if it is left with fewer labels
         try:
             batches = self._batches(~held, width)
             if online:

@@ -38,7 +38,7 @@ from fastlogit.files.labels import (
     thresholds_by_label,
 )
 from fastlogit.files.mixing import Mixer
-from fastlogit.files.models import new_model
+from fastlogit.files.models import for_labels, new_model
 from fastlogit.files.numbering import Numbering
 from fastlogit.io.dialect import Dialect, name_key
 from fastlogit.io.inputs import LateKeys
@@ -153,9 +153,8 @@ def _train(
         else:
             widen = wanted.shape == "matrix"
             _remember(model, data, wanted, dialect, labels)  # already, since max_size counts it
-            _fit(
-                model, batches, labels, named, memory=mixer.memory, folder=mixer.folder, widen=widen
-            )
+            gathering = {"memory": mixer.memory, "folder": mixer.folder, "widen": widen}
+            model = _fit(model, batches, labels, named, parameters, gathering)
         positive = class_called(positive, model.classes_, "positive")
         if hasattr(model, "positive"):
             model.positive = positive
@@ -226,8 +225,9 @@ def _fit(
     batches: Iterator[Batch],
     labels: Labels,
     named: Mapping[Any, float],
-    **gathering: Any,
-) -> None:
+    parameters: dict[str, Any],
+    gathering: dict[str, Any],
+) -> Any:
     """Only the last row settles what the labels are, so they wait as codes while X is gathered."""
     codes = []
 
@@ -239,6 +239,7 @@ def _fit(
     with _without_chunk_numbers():
         X = model.gather(parts(), **gathering)
     labels.settle_type()
+    model = for_labels(model, len(labels.counts), parameters)
     _name_weights(model, labels, numeric=bool(labels.several))
     classes = np.array(sorted(labels.counts), object)
     if getattr(model, "positive", None) is not None:
@@ -246,7 +247,8 @@ def _fit(
     if named:
         model.threshold = thresholds_by_label(named, classes, bool(labels.several), 0.5)
     reported = getattr(model, "max_size", None) and model.verbose is not False
-    model.fit(X, labels.decode(np.concatenate(codes)), **{"measure_cost": True} if reported else {})
+    options = {"measure_cost": True} if reported else {}
+    return model.fit(X, labels.decode(np.concatenate(codes)), **options)
 
 
 def _learn_online(model: Any, batches: Iterator[Batch], labels: Labels, data: Dataset) -> None:

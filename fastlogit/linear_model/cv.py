@@ -32,19 +32,14 @@ from fastlogit.linear_model.held_out import TermBlock
 from fastlogit.linear_model.judge import Judge, Marks
 from fastlogit.linear_model.metrics import METRICS, as_scoring, label_marks, measured
 from fastlogit.linear_model.parameters import SearchParameters
+from fastlogit.linear_model.search import search_grid
 from fastlogit.linear_model.search_results import MOST_UNASKED, keep_results, plain_results
-from fastlogit.linear_model.selection import (
-    EXTENSIONS,
-    FURTHER,
-    choices_apart,
-    choose,
-    edge_warning,
-)
 from fastlogit.problem.chunks import fetched
 from fastlogit.problem.footprint import require_search
 from fastlogit.problem.passes import pass_work
 from fastlogit.runtime.progress import Progress
 from fastlogit.runtime.team import Team
+from fastlogit.runtime.types import Floats
 from fastlogit.solvers.training import Fit, Request, Training
 
 
@@ -198,46 +193,32 @@ class LogisticRegressionCV(SearchParameters, CertifiedClassifier):
             n_weights = design.shape[1] + bool(self.fit_intercept)
             size = len(folds) * len(shapes) * len(grid) * n_weights * targets.n_scores
             judge.keeps_weights = size <= most_kept or bool(self.use_legacy_attributes)
-            n_labels = targets.n_scores if targets.multilabel else 1
-            extensions = 0 if changed_parameters(self, "Cs") and not self._usual_Cs else EXTENSIONS
-            progress.steps, Cs, rounds = targets.n_models, grid, []
-            while True:
+            progress.steps = targets.n_models
+
+            def trial(Cs: Floats) -> list[tuple[Fit, Marks]]:
                 progress.steps += len(folds) * len(shapes) * len(Cs) * targets.n_models
                 requests = [Request(each, Cs.tolist(), settings, progress) for each in shapes]
-                results = self._fit_folds(whole, judge, list(folds.values()), requests, team)
-                rounds.append(np.array(results, object).reshape(len(folds), len(shapes), -1, 2))
-                tried = np.concatenate(rounds, axis=2)
-                fits, shape = tried[..., 0].ravel().tolist(), tried.shape[:3]
-                marks = np.array(tried[..., 1].tolist())
-                scored, scores, losses, spreads = judge.settled(marks)
-                order = np.argsort(grid, kind="stable")
-                rising, losses, spreads = (each[:, :, order] for each in (scores, losses, spreads))
-                which, position = choose(rising, losses, spreads, self.selection == "1se")
-                C = float(grid[order[position]])
-                message = edge_warning(rising, grid[order], (which, position), n_labels)
-                if not message or grid.max() > C or len(rounds) > extensions:
-                    break
-                grid = np.append(grid, Cs := C * np.array(FURTHER))
-            refit = whole.fit(Request(shapes[which], [C], settings, progress))[0]
+                return self._fit_folds(whole, judge, list(folds.values()), requests, team)
+
+            extend = self._usual_Cs or not changed_parameters(self, "Cs")
+            found = search_grid(trial, judge, folds, grid, extend, self.selection == "1se")
+            refit = whole.fit(Request(shapes[found.which], [found.C], settings, progress))[0]
         places = [
             f" of fold {k} at C={C:g}, l1_ratio={each.l1_ratio:g}"
-            for k, each, C in product(folds, shapes, grid)
+            for k, each, C in product(folds, shapes, found.Cs)
         ]
-        self._warn_if_unproved([*fits, refit], [*places, ""], targets)
-        if message:
-            warn(message)
+        self._warn_if_unproved([*found.fits.flat, refit], [*places, ""], targets)
+        if found.warning:
+            warn(found.warning)
         self._keep_fit(design, targets, refit)
-        self.Cs_, self.l1_ratios_ = grid, np.array([each.l1_ratio for each in shapes])
-        self.gaps_, paths = np.reshape([fit.gap for fit in fits], shape)[scored], None
+        self.Cs_, self.l1_ratios_ = found.Cs, np.array([each.l1_ratio for each in shapes])
+        self.gaps_, paths = found.gaps, None
         vars(self).pop("coefs_paths_", None)
         if judge.keeps_weights:
-            paths = np.array([fit.weights[:n_weights].T for fit in fits])
-            paths = paths.reshape(*shape, -1, n_weights)[scored]
-        keep_results(self, C, shapes[which].l1_ratio, scores, paths)
-        choices = choices_apart(rising, losses, spreads, self.selection == "1se")
-        self.cv_score_, self.cv_accuracy_ = judge.overall(
-            folds, marks[:, :, order], scored, choices
-        )
+            paths = np.array([fit.weights[:n_weights].T for fit in found.fits[found.scored].flat])
+            paths = paths.reshape(*found.scores.shape, -1, n_weights)
+        keep_results(self, found.C, shapes[found.which].l1_ratio, found.scores, paths)
+        self.cv_score_, self.cv_accuracy_ = found.score, found.accuracy
         return self
 
     def _fit_folds(

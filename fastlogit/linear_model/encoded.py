@@ -152,8 +152,8 @@ class EncodedClassifier(
         encoder, model = self._new_encoder(), self._new_model()
         matrix = self._fit_encoder(encoder, X, model)
         matrix = self._balanced(encoder, matrix, model, y, sample_weight)
-        if not self.online and self.cv is None and wants_tree(self.multi_class, y):
-            model = as_tree(model, changed_parameters(self, "C"))
+        if not self.online and wants_tree(self.multi_class, y):
+            model = as_tree(model, changed_parameters(self))
         blocks = partial(self._term_blocks, encoder)
 
         def fit() -> tuple[Any, Refit | None]:

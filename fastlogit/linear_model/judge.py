@@ -83,7 +83,7 @@ class Judge:
                 scores = scores + targets.offsets[test]
             score = fit = neg_log_loss(scores, *as_trained, targets.kind, threshold)
             if custom:
-                score = custom(kept, C, l1_ratio)
+                score = custom(self._model(design, kept, C, l1_ratio))
             elif scoring != "neg_log_loss":
                 score = METRICS[str(scoring)](scores, wanted, weights, targets.kind, threshold)
             right = accuracy(scores, *truth_of(targets, test), targets.kind, threshold)
@@ -141,28 +141,34 @@ class Judge:
         assert scaled.weights is not None
         return scaled.probabilities(), scaled.weights
 
+    @property
+    def _scorers_classes(self) -> NDArray[Any]:
+        targets = self.targets
+        return np.arange(targets.n_scores) if targets.multilabel else targets.classes
+
+    def _model(self, design: Design, fitted: Floats, C: float, l1_ratio: float) -> Any:
+        given = self._search.get_params()
+        shared = {name: given[name] for name in defaults_of(LogisticRegression) if name in given}
+        model = LogisticRegression(C=C, l1_ratio=l1_ratio, **shared)
+        targets = replace(self.targets, classes=self._scorers_classes, listed=False)
+        design = replace(design, names=None) if self._frame is None else design
+        model._keep_model(design, targets, fitted)
+        return model
+
     def _custom(
         self, scoring: Callable[..., float], design: Design, rows: Indices, test: Indices
-    ) -> Callable[[Floats, float, float], float]:
+    ) -> Callable[[Any], float]:
         targets, extras = self.targets, {}
-        if self._frame is None:
-            X, design = design.take(rows), replace(design, names=None)
-        else:
-            X = take_rows(self._frame, test)
+        X = design.take(rows) if self._frame is None else take_rows(self._frame, test)
         if targets.multilabel:  # scorers take several labels only as a matrix
             y = targets.values[test].toarray()
-            targets = replace(targets, classes=np.arange(targets.n_scores), listed=False)
         else:
             y = as_target_array(self._y, len(targets.values))[test]
         if targets.weights is not None and takes_weights(scoring):
             extras["sample_weight"] = targets.weights[test]
         complete = targets.only(test).learnable().all()
-        given = self._search.get_params()
-        shared = {name: given[name] for name in defaults_of(LogisticRegression) if name in given}
 
-        def score(fitted: Floats, C: float, l1_ratio: float) -> float:
-            model = LogisticRegression(C=C, l1_ratio=l1_ratio, **shared)
-            model._keep_model(design, targets, fitted)
+        def score(model: Any) -> float:
             try:
                 return float(scoring(model, X, y, **extras))
             except ValueError as error:

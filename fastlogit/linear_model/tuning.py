@@ -154,6 +154,9 @@ def unfitted(model: Any) -> Any:
     given, kind = model.get_params(), type(model)
     if hasattr(model, "l1_ratio_"):
         given, kind = given | {"C": model.C_, "l1_ratio": model.l1_ratio_}, LogisticRegression
+    elif hasattr(model, "C_"):  # a tree
+        given = {name: given[name] for name in given.keys() - {"cv", "Cs", "scoring"}}
+        given["C"] = model.C_
     return kind(**{name: given[name] for name in defaults_of(kind) if name in given})
 
 

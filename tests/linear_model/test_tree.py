@@ -10,9 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
+from sklearn import metrics
 from sklearn.linear_model import LogisticRegression as Reference
+from sklearn.model_selection import KFold
+from sklearn.preprocessing import MultiLabelBinarizer
 
 import fastlogit as fl
+from fastlogit.cli.main import main
 from fastlogit.linear_model.tree import structure
 from fastlogit.linear_model.tree.structure import level_sizes
 from fastlogit.runtime.team import Team
@@ -152,7 +156,7 @@ def test_what_a_tree_cannot_take_is_refused():
         fl.LabelTreeClassifier().fit(X, np.linspace(0, 1, len(X)))
     with pytest.raises(ValueError, match="no offset"):
         fl.LabelTreeClassifier().fit(X, Y).predict(X, offset=0)
-    with pytest.warns(fl.ConvergenceWarning, match="of node"):
+    with pytest.warns(fl.ConvergenceWarning, match="of a node"):
         assert not fl.LabelTreeClassifier(max_iter=1).fit(X, Y).converged_
 
 
@@ -204,3 +208,57 @@ def test_a_tree_names_the_terms_behind_a_label():
     assert (why.label, why.predicted, why.contributions[0][0]) == (7, 7, "word7")
     assert why.probability == pytest.approx(model.predict_top(["word7 noise3"], 1)[1][0, 0])
     assert model.explain("word7").contributions == [("word7", pytest.approx(dict(top[7])["word7"]))]
+
+
+@kinds
+@pytest.mark.parametrize("scoring", ["neg_log_loss", "accuracy", "roc_auc", "f1_micro"])
+def test_a_search_scores_each_fold_as_scikit_learn_would(y, scoring):
+    rows, marks = sp.csr_array(X + topics(seed=1)[0]), y
+    if y is LISTS:
+        marks = MultiLabelBinarizer().fit_transform(y)
+    folds, options = list(KFold(2).split(X)), {"max_children": 9, "tol": 1e-10}
+    model = fl.LabelTreeClassifier(cv=folds, Cs=[30], scoring=scoring, **options).fit(rows, y)
+    train, test = folds[0]
+    weights = np.bincount(train, minlength=len(X))
+    fold = fl.LabelTreeClassifier(C=30, **options).fit(rows, marks, weights)
+    chances, truth = fold.predict_proba(rows[test]), marks[test]
+    wanted = {
+        "neg_log_loss": lambda: (
+            -(
+                metrics.log_loss(truth, chances)
+                if y is Y
+                else metrics.log_loss(truth.ravel(), chances.ravel())
+            )
+        ),
+        "accuracy": lambda: metrics.accuracy_score(truth, fold.predict(rows[test])),
+        "roc_auc": lambda: metrics.roc_auc_score(truth, chances, multi_class="ovr"),
+        "f1_micro": lambda: metrics.f1_score(truth, fold.predict(rows[test]), average="micro"),
+    }[scoring]()
+    assert model.scores_[0, 0, 0] == pytest.approx(wanted, rel=0.01)
+    assert model.gaps_.max() <= 1e-10
+
+
+def test_texts_search_for_a_tree_and_keep_the_results(tmp_path):
+    texts, y = texts_of(300)
+    model = fl.TextClassifier(cv=3, Cs=[0.01, 100], calibrate=True, max_size=40_000)
+    with pytest.warns(UserWarning, match="largest that was tried"):
+        model.fit(texts, y).save(tmp_path / "model")
+    loaded = fl.load(tmp_path / "model")
+    assert loaded.C_ == model.C_ == 100
+    assert loaded.cv_accuracy_ > 0.9
+    assert_array_equal(loaded.scores_, model.scores_)
+    assert_array_equal(loaded.predict(texts), y)
+
+
+@pytest.mark.parametrize("name", ["rows.txt", "rows.svm", "rows.csv"])
+def test_train_chooses_a_tree_for_any_file_and_says_so(name, tmp_path, capsys):
+    y, path, model = np.arange(1200) % 300, tmp_path / name, tmp_path / "model"
+    line = {"txt": "__label__{0} w{0} x", "svm": "{0} {1}:1", "csv": "c{0},k{0},1.5"}[name[-3:]]
+    lines = ["label,code,size"] * name.endswith("csv") + [line.format(k, k + 1) for k in y]
+    path.write_text("\n".join(lines))
+    for options in ([], ["--cv", "2"], ["--multi-class", "multinomial"]):
+        assert main(["train", str(path), "-o", str(model), *options]) == 0
+        loaded, tree = fl.load(model), "multinomial" not in options
+        assert ("a tree of the labels" in capsys.readouterr().err) == tree
+        assert isinstance(getattr(loaded, "model_", loaded), fl.LabelTreeClassifier) == tree
+        assert fl.evaluate_files(loaded, path).accuracy == 1

@@ -1,11 +1,11 @@
 """Whether a job gets a tree in place of the flat model that it would otherwise have."""
 
-import logging
+from collections.abc import Container
 from contextlib import suppress
 from itertools import chain
 from typing import Any
 
-from fastlogit.base.parameters import defaults_of
+from fastlogit.base.parameters import changed_parameters, defaults_of
 from fastlogit.problem.frames import as_list
 from fastlogit.problem.label_lists import as_label_lists
 from fastlogit.problem.label_matrix import LabelMatrix
@@ -17,6 +17,8 @@ def wants_tree(multi_class: str, y: Any) -> bool:
     if multi_class != "auto":
         return multi_class == "tree"
     if (count := _label_count(y)) > MOST_FLAT:
+        import logging
+
         logging.getLogger("fastlogit").warning(
             "There are %s labels, so the model is a tree of them. Set multi_class to 'tree' to "
             "choose that, or to 'multinomial' for one flat model.",
@@ -25,14 +27,16 @@ def wants_tree(multi_class: str, y: Any) -> bool:
     return count > MOST_FLAT
 
 
-def as_tree(flat: Any, chosen: dict[str, Any]) -> Any:
-    """A tree with the parameters of a flat model, but its own C unless one is `chosen`."""
+def as_tree(flat: Any, chosen: Container[str]) -> Any:
+    """A tree with the parameters of a flat model, but its own C and grid unless `chosen`."""
     from fastlogit.linear_model.tree.classifier import LabelTreeClassifier
 
-    given = flat.get_params()
-    given["l1_ratio"] = given["l1_ratios"][0] if "l1_ratios" in given else given["l1_ratio"]
-    names = (defaults_of(LabelTreeClassifier).keys() & given.keys()) - ({"C"} - chosen.keys())
-    return LabelTreeClassifier(**{name: given[name] for name in names})
+    given, taken = flat.get_params(), defaults_of(LabelTreeClassifier)
+    for name in changed_parameters(flat, "bounds", "standardize"):
+        raise ValueError(f"`{name}` does not apply to a tree. Set `multi_class` to multinomial.")
+    given["l1_ratio"] = given.get("l1_ratio") or (given.get("l1_ratios") or [0.0])[0]
+    own = [name for name in ("C", "Cs", "scoring") if name not in chosen]
+    return LabelTreeClassifier(**{n: given[n] for n in taken if n in given and n not in own})
 
 
 def _label_count(y: Any) -> int:

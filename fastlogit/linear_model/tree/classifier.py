@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -13,6 +13,7 @@ from fastlogit.base.parameters import (
     CHECKED_LATER,
     COUNT,
     Rule,
+    changed_parameters,
     check_parameters,
     fitted,
     is_number,
@@ -20,9 +21,10 @@ from fastlogit.base.parameters import (
     parameter,
     with_parameters,
 )
+from fastlogit.exceptions import warn
 from fastlogit.io.model.state import State
 from fastlogit.linear_model.certified import Certified
-from fastlogit.linear_model.parameters import PenaltyParameters
+from fastlogit.linear_model.parameters import GRID, PenaltyParameters, SearchParameters
 from fastlogit.linear_model.tree.structure import LabelTree, level_sizes, log_odds
 from fastlogit.problem.chunks import fetched, is_empty
 from fastlogit.problem.design import Design, as_design
@@ -34,13 +36,17 @@ from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats
 
 if TYPE_CHECKING:  # predicting never loads the solvers
+    from fastlogit.linear_model.held_out import TermBlock
+    from fastlogit.linear_model.judge import Marks
+    from fastlogit.linear_model.search import GridSearch
     from fastlogit.solvers.training import Fit
 
 MOST_RANKED = 256  # the search keeps its best in a sorted list, which a longer one would slow
+SEARCHED = ("C", "Cs", "scores", "gaps", "cv_score", "cv_accuracy")
 
 
 @with_parameters
-class LabelTreeClassifier(PenaltyParameters, Certified):
+class LabelTreeClassifier(PenaltyParameters, SearchParameters, Certified):
     """A tree of logistic regressions over clusters of labels, for hundreds of labels or more.
 
     A row has one class, or any number of labels. Its time grows with the logarithm of their number.
@@ -54,9 +60,19 @@ class LabelTreeClassifier(PenaltyParameters, Certified):
         that is within `tol`.
     objective_, n_iter_ : float, ndarray
         The sum of those models' objectives, and the most iterations at each node.
+    C_, Cs_, scores_, gaps_, cv_score_, cv_accuracy_ : float or ndarray
+        With `cv`, as in LogisticRegressionCV.
     """
 
     C: float = 100.0
+    cv: Any = parameter(
+        None,
+        CHECKED_LATER,
+        "None to use `C`. Otherwise folds, as for LogisticRegressionCV, that choose C from `Cs`.",
+    )
+    Cs: int | ArrayLike = parameter(
+        4, GRID, "The values of C to try, or how many from a tenth of `C` to three times it."
+    )
     penalty_factor: ArrayLike | None = parameter(None, CHECKED_LATER, "As in LogisticRegression.")
     max_children: int = parameter(
         32,
@@ -76,7 +92,14 @@ class LabelTreeClassifier(PenaltyParameters, Certified):
     _tree: LabelTree = fitted()
     _linear = False
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """Cluster the labels, and fit every node. If this raises, the model is left as it was.
 
         Parameters
@@ -87,30 +110,79 @@ class LabelTreeClassifier(PenaltyParameters, Certified):
             A class for each row, a list of labels for each, or a matrix of 0 and 1.
         sample_weight : array-like, default=None
             How many rows each stands for.
+        groups : array-like, default=None
+            With `cv`, rows that share a value stay in one fold.
         """
+        return self._search(X, y, groups, (), sample_weight)
+
+    def _search(
+        self, X: Any, y: Any, groups: Any, blocks: Sequence[TermBlock], sample_weight: Any
+    ) -> Self:
+        """`fit`, for an X whose last columns may come from vectorisers."""
         check_parameters(self)
+        if self.cv is None:
+            for name in [
+                *changed_parameters(self, "Cs", "scoring"),
+                *["groups"] * (groups is not None),
+            ]:
+                raise ValueError(f"{name} does not apply without cv. Leave it out.")
         with Team(self.n_jobs) as team, Progress(self.verbose, "Fitting a tree") as progress:
-            X, y, sample_weight = fetched(team, X, y=y, sample_weight=sample_weight)
+            X, y, sample_weight, groups = fetched(
+                team, X, y=y, sample_weight=sample_weight, groups=groups
+            )
             design, targets = self._read(team, X, y, sample_weight, None, None)
             if targets.counted:
                 raise ValueError("y holds counts or probabilities, but a tree needs labels.")
             self._check_threshold(targets.n_scores, targets.kind)
-            progress.steps = sum(level_sizes(len(targets.classes), self.max_children)[1:])
-            tree, fits = self._grown(design, targets, float(self.C), progress, team)
-        places = [f" of node {k}" for k in range(len(fits))]
-        self._warn_if_unproved(fits, places, replace(targets, separate=False))
-        worst = max(fits, key=lambda fit: fit.gap)
-        solvers = sorted({name for fit in fits for name in fit.solver.split("+")} - {""})
-        whole = replace(
-            worst,
-            objective=sum(fit.objective for fit in fits),
-            iterations=[max(fit.iterations) for fit in fits],
-            solver="+".join(solvers),
-        )
-        self._keep_columns_and_classes(design, targets)
-        self._keep_proof(whole)
-        self._tree = tree
+            progress.steps, C, found = self._n_models(targets), float(self.C), None
+            if self.cv is not None:
+                found = self._searched((X, y, groups, design, targets, blocks), progress, team)
+                C = found.C
+            tree, fit = self._grown(design, targets, C, progress, team)
+        fits = [*found.fits.flat, fit] if found else [fit]
+        self._warn_if_unproved(fits, [" of a node"] * len(fits), replace(targets, separate=False))
+        if found and found.warning:
+            warn(found.warning)
+        self._keep_tree(design, targets, tree)
+        self._keep_proof(fit)
+        if found:
+            self.C_, self.Cs_, self.scores_, self.gaps_ = C, found.Cs, found.scores, found.gaps
+            self.cv_score_, self.cv_accuracy_ = found.score, found.accuracy
         return self
+
+    def _searched(self, given: tuple[Any, ...], progress: Progress, team: Team) -> GridSearch:
+        from fastlogit.linear_model.folds import folds_of
+        from fastlogit.linear_model.metrics import as_scoring
+        from fastlogit.linear_model.search import search_grid
+        from fastlogit.linear_model.tree.judge import TreeJudge
+
+        X, y, _, design, targets, blocks = given
+        folds = folds_of(self, *given, self._settings().seed, team)  # type: ignore[call-arg]
+        judge = TreeJudge(self, as_scoring(self.scoring), X, y, design, targets, blocks)
+
+        def trial(Cs: Floats) -> list[tuple[Fit, Marks]]:
+            progress.steps += len(folds) * len(Cs) * self._n_models(targets)
+            results, model = [], type(self)(**self.get_params())
+            for train, test in folds.values():
+                mark = judge.marker(train, test, team)
+                for C in Cs.tolist():
+                    tree, fit = self._grown(design, targets.only(train), C, progress, team)
+                    results.append((fit, mark(model._keep_tree(design, targets, tree))))
+            return results
+
+        Cs: Any = self.Cs
+        grid = np.array(Cs, float) if np.ndim(Cs) else self.C * np.logspace(-1, 0.5, Cs)
+        return search_grid(trial, judge, folds, grid, not changed_parameters(self, "Cs"), False)
+
+    def _keep_tree(self, design: Design, targets: Targets, tree: LabelTree) -> Self:
+        self._keep_columns_and_classes(design, targets)
+        self._tree = tree
+        for name in SEARCHED:
+            vars(self).pop(f"{name}_", None)
+        return self
+
+    def _n_models(self, targets: Targets) -> int:
+        return sum(level_sizes(len(targets.classes), self.max_children)[1:])
 
     @property
     def coef_(self) -> Floats:  # type: ignore[override]
@@ -126,7 +198,7 @@ class LabelTreeClassifier(PenaltyParameters, Certified):
 
     def _grown(
         self, design: Design, targets: Targets, C: float, progress: Progress, team: Team
-    ) -> tuple[LabelTree, list[Fit]]:
+    ) -> tuple[LabelTree, Fit]:
         from fastlogit.linear_model.tree.growing import Growth
         from fastlogit.solvers.training import Request
 
@@ -140,10 +212,10 @@ class LabelTreeClassifier(PenaltyParameters, Certified):
     def _design(self, X: Any, offset: Any, team: Team) -> Design:
         self._check_fitted()
         check_parameters(self, "beam_width")
-        if offset is not None:
-            raise ValueError("A tree of labels takes no offset.")
         if is_empty(X):
             return Design((0, self.n_features_in_), np.zeros((0, self.n_features_in_)))
+        if offset is not None:
+            raise ValueError("A tree of labels takes no offset.")
         self._check_features(design := as_design(X, team), self.n_features_in_)
         return design
 
@@ -185,9 +257,22 @@ class LabelTreeClassifier(PenaltyParameters, Certified):
         return True
 
     def _weights_state(self) -> dict[str, Any]:
-        return {"tree": self._tree.state()}
+        state: dict[str, Any] = {"tree": self._tree.state()}
+        if hasattr(self, "C_"):
+            state["search"] = {name: getattr(self, f"{name}_") for name in SEARCHED}
+        return state
 
     def _restore_weights(self, state: State) -> int:
         exclusive = self.kind_ != "multilabel"
         self._tree = LabelTree.restored(state.section("tree"), len(self.classes_), exclusive)
+        if "search" in state:
+            search = state.section("search")
+            self.C_, self.cv_score_, self.cv_accuracy_ = (
+                search.number(name, finite=False) for name in ("C", "cv_score", "cv_accuracy")
+            )
+            self.Cs_ = search.array("Cs", np.float64, (None,), finite=False)
+            self.scores_, self.gaps_ = (
+                search.array(name, np.float64, (None, 1, len(self.Cs_)), finite=False)
+                for name in ("scores", "gaps")
+            )
         return self._tree.weights.shape[0]

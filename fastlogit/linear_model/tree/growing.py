@@ -13,7 +13,7 @@ from fastlogit.kernels.rows.matrix import Matrix
 from fastlogit.kernels.tree import nodes
 from fastlogit.linear_model.sparse_weights import SparseWeights
 from fastlogit.linear_model.tree.clustering import leaf_cuts, leaf_order
-from fastlogit.linear_model.tree.structure import LabelTree, even_cuts
+from fastlogit.linear_model.tree.structure import LabelTree, even_cuts, label_marks_of
 from fastlogit.problem.design import Design
 from fastlogit.problem.label_matrix import LabelMatrix
 from fastlogit.problem.passes import multiply, pass_work
@@ -55,18 +55,15 @@ class Growth:
         self._matrix, n_rows = self.design.matrix(False), self.design.shape[0]
         targets = self.targets
         self._weights = np.ones(n_rows) if targets.weights is None else targets.weights
-        self._marks: LabelMatrix = targets.values
-        if not targets.multilabel:
-            shape = n_rows, len(targets.classes)
-            self._marks = LabelMatrix(np.arange(n_rows), targets.values, shape)
         self._features = np.arange(self.design.shape[1], dtype=np.int32)
         self._places: SimpleQueue[NDArray[np.int32]] = SimpleQueue()  # a table for each thread
 
-    def tree(self, sizes: list[int], team: Team) -> tuple[LabelTree, list[Fit]]:
-        """A tree with levels of these sizes, and the fit of each node that has children."""
+    def tree(self, sizes: list[int], team: Team) -> tuple[LabelTree, Fit]:
+        """A tree with levels of these sizes, and its nodes' fits as one, as good as the worst."""
         self.design.check_values()
         self._threads = team.size
-        marks, weights, seed = self._marks, self._weights, self.request.settings.seed
+        marks, weights = label_marks_of(self.targets), self._weights
+        seed = self.request.settings.seed
         labels = leaf_order(self._matrix, marks, weights, sizes, seed, team)
         counted = weights[marks.rows] > 0
         places = labels.argsort()[marks.columns[counted]]
@@ -85,7 +82,7 @@ class Growth:
             for parts in zip(*[(node.intercepts, node.priors) for node in fitted], strict=True)
         )
         tree = LabelTree(sizes, labels, kept, intercepts, priors, not self.targets.multilabel)
-        return tree, [node.fit for node in fitted]
+        return tree, _as_one([node.fit for node in fitted])
 
     def _level(
         self, level_rows: list[Indices], leaves: LabelMatrix, cuts: Indices, team: Team
@@ -158,6 +155,16 @@ class Growth:
         weights = None if given.weights is None else given.weights[rows]
         own = Targets(children, marks, weights, multilabel=True, separate=True)
         return own.weighted(given.label_weight)
+
+
+def _as_one(fits: list[Fit]) -> Fit:
+    solvers = sorted({name for fit in fits for name in fit.solver.split("+")} - {""})
+    return replace(
+        max(fits, key=lambda fit: fit.gap),
+        objective=sum(fit.objective for fit in fits),
+        iterations=[max(fit.iterations) for fit in fits],
+        solver="+".join(solvers),
+    )
 
 
 def _passed_on(scores: Floats, marks: LabelMatrix) -> list[Indices]:

@@ -25,7 +25,9 @@ from fastlogit.kernels.tree import beam
 from fastlogit.linear_model.sparse_weights import SparseWeights
 from fastlogit.problem.design import Design
 from fastlogit.problem.footprint import require_scores
+from fastlogit.problem.label_matrix import LabelMatrix
 from fastlogit.problem.passes import over_rows, pass_work
+from fastlogit.problem.targets import Targets
 from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats, Indices
 
@@ -52,6 +54,14 @@ def log_odds(logs: Floats) -> Floats:
     """From the logarithms of probabilities."""
     odds: Floats = logs - np.log(-np.expm1(np.minimum(logs, NEAR_ONE)))
     return odds
+
+
+def label_marks_of(targets: Targets) -> LabelMatrix:
+    """Which rows have each label or class."""
+    if targets.multilabel:
+        return targets.values
+    n_rows = len(targets.values)
+    return LabelMatrix(np.arange(n_rows), targets.values, (n_rows, len(targets.classes)))
 
 
 def even_cuts(parents: int, children: int) -> Indices:
