@@ -32,6 +32,26 @@ def sentences(n=20_000, classes=2, length=150, words=100_000):
     return [" ".join([spellings[k] for k in rng.permutation(row).tolist()]) for row in rows], y
 
 
+def topics(n=100_000, n_labels=1000, d=500_000, length=24):
+    """Short rows with a class each. The classes' sizes fall with their rank, and a row's words come
+    from its class, from that one's three ever wider families, and from the whole language."""
+    rng = np.random.default_rng(0)
+    y = rng.permutation(n_labels)[(n_labels * rng.random(n) ** 2).astype(int)]
+    indices = np.empty((n, length), np.int32)
+    for first in range(0, n, SLICE):
+        own = y[first : first + SLICE, None]
+        level = rng.integers(0, 8, (len(own), length))
+        topic = (own >> 4 * level) * 8 + level
+        word = (topic * 7919 + (40 ** rng.random(level.shape)).astype(int) * 104_729) % d
+        common = (d ** rng.random(level.shape)).astype(int) - 1
+        indices[first : first + SLICE] = np.where(level < 4, word, common)
+    values = np.full(indices.size, length**-0.5, np.float32)
+    indptr = np.arange(0, indices.size + 1, length, dtype=np.int32)
+    X = sp.csr_array((values, indices.ravel(), indptr), (n, d))
+    X.sum_duplicates()
+    return X, y
+
+
 def table(n=100_000, d=50, classes=2):
     """Correlated columns of very different sizes."""
     rng = np.random.default_rng(0)

@@ -35,11 +35,9 @@ class SparseWeights:
         shape: tuple[int, int],
     ) -> Self:
         """From entries in any order in which each feature's outputs rise."""
-        order = np.argsort(features, kind="stable")
-        starts = np.append(0, np.cumsum(np.bincount(features, minlength=shape[0])))
-        return cls(
-            starts, outputs.astype(np.int32)[order], values.astype(np.float32)[order], shape[1]
-        )
+        features, outputs = (np.ascontiguousarray(each, np.int32) for each in (features, outputs))
+        values = np.ascontiguousarray(values, np.float32)
+        return cls(*sparse_weights.by_feature(features, outputs, values, shape[0]), shape[1])
 
     @property
     def shape(self) -> tuple[int, int]:

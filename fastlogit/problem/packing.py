@@ -27,7 +27,7 @@ from fastlogit.runtime.types import Floats, Indices
 
 LOCALITY = 4  # most entries fall on the first few columns, so a table acts this much smaller
 SLACK_ROWS = 0.25  # a mean row's squares over the penalty's strength, below which 4 epochs suffice
-LEAST_ENTRIES = 50_000  # a smaller matrix stays in the cache as it is
+LEAST_ENTRIES = 50_000  # times the scores: a smaller problem stays in the cache as it is
 
 
 @dataclass
@@ -72,7 +72,9 @@ class PackedProblem:
 def packed(problem: Problem) -> PackedProblem | None:
     """None if the rows are few, or not in memory, or there is no room for a copy."""
     matrix, penalty = problem.rows.matrix, problem.penalty
-    if not isinstance(matrix, Matrix) or matrix.spool or matrix.n_entries < LEAST_ENTRIES:
+    if not isinstance(matrix, Matrix) or matrix.spool:
+        return None
+    if matrix.n_entries * problem.rows.n_scores < LEAST_ENTRIES:
         return None
     if not matrix.sparse:  # its rows stream in, and its weights stay in the cache
         return None

@@ -13,3 +13,9 @@ def add_scores(
     start: int,
     stop: int,
 ) -> None: ...
+def by_feature(
+    features: NDArray[np.int32],
+    outputs: NDArray[np.int32],
+    values: NDArray[np.float32],
+    n_features: int,
+) -> tuple[Indices, NDArray[np.int32], NDArray[np.float32]]: ...

@@ -47,7 +47,8 @@ def vector_epoch(
     shared_l1: float,
     timidity: float,
     folded_step: float,
-    emphasis: NDArray[Any] | None,
+    emphasis: NDArray[Any],
+    by_model: NDArray[Any],
     start: int,
     stop: int,
 ) -> tuple[float, float]: ...

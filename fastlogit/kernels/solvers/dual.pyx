@@ -205,11 +205,11 @@ def binary_epoch(
 def vector_epoch(
     Examples examples, const int64_t[::1] order, double[:, ::1] duals, float[::1] urgency,
     real[:, :] weights, const real[:] steps, const real[:, ::1] limits, double shared_l1,
-    double timidity, double folded_step, const real[::1] emphasis, Py_ssize_t start,
-    Py_ssize_t stop,
+    double timidity, double folded_step, const real[::1] emphasis, real[::1] by_model,
+    Py_ssize_t start, Py_ssize_t stop,
 ):
     """`binary_epoch` for a softmax, or for up to MOST_MODELS independent two-class models, whose
-    disagreements count by their (k,) `emphasis`.
+    disagreements count by their (k,) `emphasis`, and are also added to `by_model` as they are.
 
     It works on the whole line of a column's weights, with its padding, to which it adds 0: on some
     processors a masked store is ten times slower than a whole one.
@@ -254,7 +254,8 @@ def vector_epoch(
                     for k in range(width if examples.has_offsets else 0):
                         raw_scores[k] = <real> (raw_scores[k] + examples.offsets[row, k])
                     labels = LabelRow(
-                        targets, shares_of(examples, row), dual, &emphasis[0], cost, q, folded
+                        targets, shares_of(examples, row), dual, &emphasis[0], &by_model[0], cost,
+                        q, folded,
                     )
                     own = solve_labels(labels, width, raw_scores, change, &spread)
                 else:

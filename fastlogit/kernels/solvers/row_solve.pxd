@@ -9,7 +9,7 @@ from fastlogit.kernels.scalar cimport (
     at_least, at_most, exp_negative, log_normal, rough_logit, rough_sigmoid, sigmoid
 )
 from fastlogit.kernels.simd cimport real
-from fastlogit.kernels.vectors cimport add_up, dot
+from fastlogit.kernels.vectors cimport add_up, axpy, dot
 
 cdef enum:
     MAX_LABELS = 128  # so that a row's arrays fit on the stack
@@ -67,7 +67,8 @@ cdef struct LabelRow:
     const double* targets
     const double* shares  # of its cost
     double* duals
-    const void* emphasis  # how much each model's disagreement counts, in the working precision
+    const void* emphasis  # how much each model's disagreement counts, in the working precision,
+    void* disagreements  # like these sums of them
     double cost, stiffness
     double folded  # the part of the stiffness that comes from columns outside the scores
 
@@ -115,6 +116,7 @@ cdef inline double solve_labels(
     for k in range(width):
         row.duals[k] = sign[k] * (new[k] - min(row.targets[k], 1 - row.targets[k]))
     curvature[0] = dot(&t[0], &costs[0], width)
+    axpy(<real*> row.disagreements, <real> 0.5, &error[0], width)
     return 0.5 * dot(&error[0], <const real*> row.emphasis, width)
 
 

@@ -72,6 +72,7 @@ class DualDescent:
         self._problem, self._rows, self._key = problem, problem.rows, seed
         self._moves, self._next_measure = 0, FIRST_MEASURE
         self._urgency = self._threshold = 0.0
+        self._unevenness = 1.0  # a batch's worst model, which must pass too, over its mean one
         self._lowest = self._earlier = math.inf  # the best estimate, now and at the last look
         self.unrest = math.inf  # how far the rows and the centre last moved, in objective units
         self._metric = ProximalMetric(problem)
@@ -134,6 +135,7 @@ class DualDescent:
             if not move.stay:
                 # The urgency was measured before each row's update, so it lags by an epoch.
                 estimate = GAP_PER_URGENCY * rate * urgency + column_gap.estimate()
+                estimate *= self._unevenness
                 self._lowest = min(self._lowest, estimate)
                 return estimate
             turn = -1
@@ -145,7 +147,10 @@ class DualDescent:
         folded_step = self._packed.folded_step if self._packed else 0
         plan = EpochPlan(self._threshold, self._key, turn, folded_step, self._proximal.emphasis)
         sums = self._epochs.run(self.duals, self._proximal.replicas, plan)
-        disagreement, curvature, skipped = sums.tolist()
+        disagreement, curvature, skipped = sums[:3].tolist()
+        if self._problem.members and disagreement > 0:
+            worst = (sums[3:] * self._proximal.emphasis).max()
+            self._unevenness = max(float(worst) * self._rows.n_scores / disagreement, 1)
         if not math.isfinite(disagreement):
             return math.inf, math.inf
         # The rows left out have little curvature; that is why they are.

@@ -93,7 +93,7 @@ class EpochRunner:
 
     def run(self, duals: Floats, replicas: ReplicaArrays, plan: EpochPlan) -> Floats:
         """Update the duals and the replicas. Returns the two sums that `binary_epoch` describes,
-        and the urgency of the rows that were skipped."""
+        the urgency of the rows that were skipped, and then each independent model's disagreement."""
         first, *others = self.rows.team.run(partial(self._share, duals, replicas, plan), self.parts)
         return sum(others, first)
 
@@ -109,7 +109,8 @@ class EpochRunner:
         )
         timidity = REPLICA_TIMIDITY if replicas.total > 1 else 1.0
         epoch: Any = dual.binary_epoch if rows.n_scores == 1 else dual.vector_epoch
-        options = (timidity, plan.folded_step, *[plan.emphasis] * (rows.n_scores > 1))
+        by_model = np.zeros_like(plan.emphasis)
+        options = (timidity, plan.folded_step, *[plan.emphasis, by_model] * (rows.n_scores > 1))
 
         def visit(count: int, urgency: NDArray[np.float32]) -> list[tuple[float, float]]:
             state = (rows.examples, order, duals, urgency, *replica, *options)
@@ -117,12 +118,14 @@ class EpochRunner:
             return [epoch(*state, *run) for run in runs]
 
         sums = visit(due, self._urgency)
+        totals = [sum(each[0] for each in sums), sum(each[1] for each in sums), skipped]
+        totals += by_model.tolist()
         if plan.threshold:  # until there is one, all rows are far off
             share = CONTESTED * self.parts / rows.count
             contested = dual.keep_contested(self._urgency, order[:due], share)
-            for _ in range(MORE_VISITS):
+            for _ in range(MORE_VISITS if contested else 0):
                 visit(contested, self._unheeded)
-        return np.array([sum(each[0] for each in sums), sum(each[1] for each in sums), skipped])
+        return np.array(totals)
 
 
 def _round_up(n: int, unit: int) -> int:
