@@ -93,7 +93,7 @@ class EpochRunner:
 
     def run(self, duals: Floats, replicas: ReplicaArrays, plan: EpochPlan) -> Floats:
         """Update the duals and the replicas. Returns the two sums that `binary_epoch` describes,
-        the urgency of the rows that were skipped, and then each independent model's disagreement."""
+        the urgency of the skipped rows, and then each independent model's disagreement."""
         first, *others = self.rows.team.run(partial(self._share, duals, replicas, plan), self.parts)
         return sum(others, first)
 
