@@ -34,6 +34,8 @@ def odds_ratios(
 ) -> Axes:
     """A forest plot of the odds ratios, with their numbers; grey where the interval holds 1.
 
+    A spline has no one ratio, so it is only named. `probability` draws it.
+
     Parameters
     ----------
     fit : Inference
@@ -50,7 +52,9 @@ def odds_ratios(
     """
     COUNT.check("odds_ratios", "top", top)
     names, z = fit.names[1:], np.atleast_2d(fit.z_values)[:, 1:]
-    shown = np.sort(np.argsort(-np.abs(z.ravel()), kind="stable")[:top])
+    curved, multiplied = plot_data.curved_terms(fit), plot_data.multiplied_columns(fit)
+    ratios = np.flatnonzero(np.tile([j not in curved for j in range(len(names))], len(z)))
+    shown = np.sort(ratios[np.argsort(-np.abs(z.ravel()[ratios]), kind="stable")[:top]])
     equations, terms = np.divmod(shown, len(names))
     units = plot_data.column_units(fit, np.unique(terms).tolist())
     given = _given_steps(per, names, units)
@@ -72,12 +76,14 @@ def odds_ratios(
             rows.append((canvas.short(reference, LONGEST_TERM), "reference"))
         places.append(len(rows))
         text = "{} ({} to {})".format(*map(_ratio, own))
-        rows.append((canvas.short(names[j], LONGEST_TERM) + _per(step, units[j].unit), text))
+        name = canvas.short(units[j].name, LONGEST_TERM) + _per(step, units[j].unit)
+        rows.append((name + " \N{DAGGER}" * (j in multiplied), text))
         last = k, reference
+    rows += [(canvas.short(t, LONGEST_TERM), "a curve") for t in dict.fromkeys(curved.values())]
 
     left, right = zip(*rows, strict=True)
     ax, own_figure = canvas.axes(ax), ax is None
-    _intervals(ax, np.array(places), logs)
+    _intervals(ax, np.array(places, int), logs)
     ax.plot(np.ones(len(references)), references, "o", color="0.4", mfc="white", markersize=5)
     ax.set_ylim(len(rows) - 0.4, -0.6)
     ax.set_yticks(range(len(rows)), left, **LITERAL)
@@ -88,7 +94,9 @@ def odds_ratios(
     for side in ax, numbers:
         side.tick_params(axis="y", length=0, pad=6)
     title = f"Odds of {classes[1]}" if len(z) == 1 else f"Odds against {classes[0]}"
-    part = f"; the clearest {len(shown)} of {z.size:,}" * (len(shown) < z.size)
+    part = f"; the clearest {len(shown)} of {len(ratios):,}" * (len(shown) < len(ratios))
+    if multiplied.intersection(terms.tolist()):
+        part += "\n\N{DAGGER} where what it is multiplied by is 0"
     canvas.captions(ax, title, f"odds ratio and {100 * level:g}% interval{part}")
     if own_figure:
         ax.figure.set_size_inches(size_of(ax))  # type: ignore[union-attr]
@@ -99,7 +107,7 @@ def size_of(ax: Axes) -> tuple[float, float]:
     """The inches that a forest plot's rows and their text need."""
     sides = [[text.get_text() for text in each.get_yticklabels()] for each in (ax, *ax.child_axes)]
     letters = sum(max(map(len, side)) for side in sides)
-    return 4 + 0.08 * letters, 1.3 + ROW_HEIGHT * min(len(sides[0]), 4 * MOST_RATIOS)
+    return 4 + 0.08 * letters, 1.4 + ROW_HEIGHT * min(len(sides[0]), 4 * MOST_RATIOS)
 
 
 def _given_steps(
@@ -146,7 +154,7 @@ def _intervals(ax: Axes, places: Any, logs: Floats) -> None:
         if cut.any():
             ends = np.full(cut.sum(), np.exp(end))
             ax.scatter(ends, places[cut], 24, inks[cut].tolist(), marker=marker)
-    margin = 0.05 * (most - least)
+    margin = 0.05 * (most - least) or 1
     ax.set_xlim(np.exp(least - margin), np.exp(most + margin))
     _plain_ticks(ax)
 

@@ -67,7 +67,7 @@ def probability(
         raise ValueError(f"at has a list for {listed[0]!r}. For a curve each, give it as by.")
     x, (shares, weights, counted) = plot_data.observed(fit, variable), plot_data.outcomes(fit)
     if x.levels is None and variable not in at:
-        even = x.values.min() + GRID * np.ptp(x.values)
+        even = np.linspace(x.values.min(), x.values.max(), len(GRID))
         at[variable] = np.union1d(even, quantiles(x.values, weights, GRID))
     varied = [variable] if by is None else [by, variable]
     table = fit.margins(*varied, at=at, level=level)
@@ -81,10 +81,14 @@ def probability(
         raise ValueError(f"That is {len(series)} curves, but colours tell only {MOST_NAMED} apart.")
 
     levels = None if x.levels is None else list(dict.fromkeys(settings.tolist()))
+    matching = np.ones(len(weights), bool)  # the rows that have the levels that are held
+    for name, column in zip(held, list(table.columns.values())[len(varied) :], strict=False):
+        if plot_data.observed(fit, name).levels is not None:
+            matching &= _rows_with(fit, name, column[0])
     ax, handles, labels = canvas.axes(ax, 8), [], []
     for turn, ((group, k), ink) in enumerate(zip(series, canvas.colours(len(series)), strict=True)):
         own = table.take(np.flatnonzero((group_of == group) & (class_of == k)))
-        values, rows = x.values, _rows_with(fit, by, group, len(weights))
+        values, rows = x.values, matching & _rows_with(fit, by, group)
         where = own[list(own.columns)[len(varied) - 1]]
         if x.levels is None or levels is None:
             own, where = own.take(np.argsort(where)), np.sort(where)
@@ -122,10 +126,10 @@ def probability(
     return ax
 
 
-def _rows_with(fit: Inference, by: str | None, value: Any, n_rows: int) -> NDArray[np.bool_]:
+def _rows_with(fit: Inference, by: str | None, value: Any) -> NDArray[np.bool_]:
     """The rows that a curve is of. A number with many values has none for any one."""
     if by is None:
-        return np.ones(n_rows, bool)
+        return np.array(True)
     values, levels, _ = plot_data.observed(fit, by)
     if levels is not None:
         return values == (levels.index(value) if value in levels else -1)

@@ -50,6 +50,17 @@ def test_steps_can_be_chosen(ax):
             plots.odds_ratios(fit, per=per, ax=ax)
 
 
+def test_a_product_has_the_steps_of_its_factors(ax):
+    X = {"year": 2000 + TABLE.income // 1000, "arm": TABLE.arm}
+    rows = rows_of(plots.odds_ratios(infer(X, Y, encoder=TableEncoder(degree=2)), ax=ax))
+    assert {"year, per 10 \N{DAGGER}", "year * arm=b, per 10"} < set(rows)
+
+
+def test_the_data_are_of_the_level_that_is_held(ax):
+    plots.probability(infer(TABLE, Y), "dose", at={"income": 4e4, "arm": "c"}, ax=ax)
+    assert sorted(ax.lines[2].get_xdata()) == sorted(TABLE.dose[Y & (TABLE.arm == "c")])
+
+
 def test_an_enormous_interval_ends_in_an_arrowhead(ax):
     X = {"x": TABLE.income / 1e4, "sure": Y & (np.arange(400) < 60)}
     fit = infer(X, Y, firth=True)

@@ -11,6 +11,8 @@ from fastlogit.runtime.types import Floats
 from fastlogit.stats.inference.results import Inference
 from fastlogit.stats.inference.variables import Block
 
+AGAINST = ", in place of "  # in the step of a level
+
 
 class Observed(NamedTuple):
     """A variable in the rows that have weight."""
@@ -21,10 +23,11 @@ class Observed(NamedTuple):
 
 
 class ColumnUnit(NamedTuple):
+    name: str
     step: float  # a round change, of about the size that the rows show
-    unit: str  # of that step, if it is not the user's own
-    reference: str | None  # for a level, the one that it is compared with
-    is_flag: bool  # whether it holds only 0 and 1
+    unit: str = ""  # of that step, if it is not the user's own
+    is_flag: bool = False  # whether it holds only 0 and 1
+    reference: str | None = None  # for a level, the one that it is compared with
 
 
 def variable_names(fit: Inference) -> list[str]:
@@ -49,26 +52,55 @@ def outcomes(fit: Inference) -> tuple[Floats, Floats, bool]:
     return shares, sample.weights[used], targets.counted
 
 
+def curved_terms(fit: Inference) -> dict[int, str]:
+    """The term of each column of a spline, or of a product with one. Their ratios mean nothing."""
+    terms = fit._terms
+    numbers = [
+        set(columns)
+        for name, columns in terms.variables.items()
+        if len(columns) > 1 and terms.recipe.variables[name].levels is None
+    ]
+    curves = {
+        term.factors[0]
+        for term in terms.terms
+        if len(term.factors) == 1 < len(term.columns)
+        and AGAINST not in terms.step(term.columns[0])
+        and any(own.issuperset(term.columns) for own in numbers)
+    }
+    return {j: t.name for t in terms.terms if curves.intersection(t.factors) for j in t.columns}
+
+
+def multiplied_columns(fit: Inference) -> set[int]:
+    """Those that are also part of a product, so that a ratio is not their whole effect."""
+    terms = fit._terms.terms
+    products = [term for term in terms if len(term.factors) > 1]
+    return {j for term in terms if any(map(term.is_within, products)) for j in term.columns}
+
+
 def column_units(fit: Inference, places: Sequence[int]) -> dict[int, ColumnUnit]:
     """For some places among `names[1:]`."""
     terms, used = fit._terms, fit._maximum.sample.weights > 0
-    recipe, block = terms.recipe, Block(terms.design, 0, terms.design.shape[0])
-    alone = {j for term in terms.terms if len(term.factors) == 1 for j in term.columns}
-    references: dict[int, str] = {}
-    for name, columns in terms.variables.items():
-        if levels := recipe.variables[name].levels:
-            references |= dict.fromkeys(alone.intersection(columns), f"{name}={levels[0]}")
-    units = {}
-    for place in places:
-        name = terms.names[place]
-        if terms.step(place).startswith("each standard deviation"):
-            units[place] = ColumnUnit(1, "standard deviation", None, False)
-        else:
-            values = block.columns([place])[0, used]
-            is_flag = bool(np.isin(values, [0, 1]).all())
-            unit = "day" if _kind(fit, name) == "date" else ""
-            units[place] = ColumnUnit(_round_step(values), unit, references.get(place), is_flag)
-    return units
+    block = Block(terms.design, 0, terms.design.shape[0])
+    factors_of = {j: term.factors for term in terms.terms for j in term.columns}
+    alone = {term.factors[0]: term.columns[0] for term in terms.terms if len(term.factors) == 1}
+
+    def unit_of(place: int) -> ColumnUnit:
+        name, said, factors = terms.names[place], terms.step(place), factors_of[place]
+        if AGAINST in said:
+            level, _, reference = said.removesuffix(",").partition(AGAINST)
+            return ColumnUnit(level, 1, is_flag=True, reference=reference)
+        if said.startswith("each standard deviation"):
+            return ColumnUnit(name, 1, "standard deviation")
+        if len(factors) > 1 and all(factor in alone for factor in factors):
+            # The spread of a year times a level would be that of 0 and 2000, not of the years.
+            parts = [unit_of(alone[factor]) for factor in factors]
+            step = math.prod(part.step for part in parts)
+            return ColumnUnit(name, step, is_flag=all(part.is_flag for part in parts))
+        values = block.columns([place])[0, used]
+        unit = "day" if _kind(fit, name) == "date" else ""
+        return ColumnUnit(name, _round_step(values), unit, bool(np.isin(values, [0, 1]).all()))
+
+    return {place: unit_of(place) for place in places}
 
 
 def _round_step(values: Floats) -> float:
