@@ -1,4 +1,5 @@
 import numpy as np
+from matplotlib.figure import Figure
 
 from fastlogit import LogisticRegression, evaluate, infer, plots
 
@@ -50,6 +51,9 @@ class Extras:
     def time_marginal_effects(self):
         self.fit.marginal_effects()
 
+    def time_probability_plot(self):
+        plots.probability(self.fit, "x0", ax=Figure().subplots())
+
     def time_diagnostics(self):
         self.fit.diagnostics()
 
@@ -66,6 +70,10 @@ class Evaluate:
         evaluate(self.y, self.proba).to_dict()
 
     peakmem_evaluate = time_evaluate
+
+    def time_validation(self, _):
+        report = evaluate(self.y, self.proba, positive=1)
+        report.validation_table(), report.lift_table()
 
     def time_plots(self, _):
         plots.report_figure(evaluate(self.y, self.proba))
