@@ -107,3 +107,10 @@ class LogisticRegression(PenaltyParameters, CertifiedClassifier):
             return None
         weights = np.vstack([self._coef.T, self.intercept_])[: n_features + self.fit_intercept]
         return np.ascontiguousarray(weights, np.float64) if np.isfinite(weights).all() else None
+
+
+def unpenalised_model(targets: Targets, weights: Floats) -> LogisticRegression:
+    """One with weights that were found elsewhere: a row for each feature, and the intercept's."""
+    model, shape = LogisticRegression(C=np.inf), (0, len(weights) - 1)
+    model._keep_model(Design(shape, np.empty(shape)), targets, weights)
+    return model

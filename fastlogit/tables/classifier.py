@@ -161,6 +161,13 @@ class TableClassifier(TableParameters, EncodedClassifier):
         return self.encoder_._names_in(X, columns)
 
 
+def table_model(encoder: TableEncoder, model: Any) -> TableClassifier:
+    """One made of two parts that were fitted elsewhere."""
+    classifier = TableClassifier(C=model.C)
+    shared = {name: getattr(encoder, name) for name in classifier._shared_with(TableEncoder)}
+    return classifier.set_params(**shared)._keep(encoder, model)
+
+
 def _as_table_of_one(row: Any) -> Any:
     """A row's cells as a table. Where each is a sequence, they are the columns of one already."""
     named = isinstance(row, Mapping) or (hasattr(row, "items") and row.ndim == 1)

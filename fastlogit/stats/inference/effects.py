@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from itertools import product
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +14,11 @@ from fastlogit.runtime.types import Floats
 from fastlogit.stats.evaluation.calibration import quantiles
 from fastlogit.stats.inference import intervals, summary
 from fastlogit.stats.inference.averages import Averager, Averages
+from fastlogit.stats.inference.hypotheses import combinations
 from fastlogit.stats.inference.likelihood import Maximum
 from fastlogit.stats.inference.terms import ModelTerms
-from fastlogit.stats.inference.variables import Recipe
-from fastlogit.stats.rendering import ResultTable
+from fastlogit.stats.inference.variables import Block, Recipe
+from fastlogit.stats.rendering import ResultTable, listing
 
 FEW_VALUES = 10  # a number with no more than these has a margin at each,
 PERCENTILES = np.array([0.1, 0.25, 0.5, 0.75, 0.9])  # and any other at these
@@ -87,6 +89,50 @@ def margins(
     columns |= {"low": expit(logit(proba) - reach), "high": expit(logit(proba) + reach)}
     titles = {name: name for name in grid} | summary.interval_titles(level)
     return ResultTable(columns, titles=titles | {"label": "class"})
+
+
+def odds_ratios(
+    maximum: Maximum,
+    terms: ModelTerms,
+    root: Floats,
+    name: str,
+    step: float | None,
+    at: Mapping[str, Any] | None,
+    level: float,
+) -> ResultTable:
+    recipe = terms.recipe
+    own, grid = recipe.variable(name), _grid(recipe, at)
+    if own.levels is not None and step is not None:
+        raise ValueError(f"{name!r} is a category, so it has no step. Its levels are compared.")
+    step = 1 if step is None else step
+    if not (isinstance(step, Real) and math.isfinite(step) and step):
+        raise ValueError(f"step must be a finite number other than 0. Got {step!r} instead.")
+    for other, variable in recipe.variables.items():
+        if other != name and other not in grid and set(variable.columns) & set(own.columns):
+            grid[other] = recipe.levels(other) or []
+    if own.levels is None and not recipe.is_linear(name):
+        grid.setdefault(name, [])
+    if open_ := [other for other, values in grid.items() if not values]:
+        raise ValueError(
+            f"The odds ratio of {name!r} depends on the value of {listing(open_)}. Choose it, as "
+            f"in at={{{open_[0]!r}: {np.median(recipe.values(open_[0])):.6g}}}."
+        )
+    row, labels, mixes = Block(recipe.design, 0, 1), [], []
+    for values in product(*grid.values()):
+        setting = dict(zip(grid, values, strict=True))
+        where = ", ".join(
+            f"{k}={v:g}" if type(v) is float else f"{k}={v}" for k, v in setting.items()
+        )
+        start = setting.setdefault(name, own.levels[0] if own.levels else 0.0)
+        ends = [end for end in own.levels if end != start] if own.levels else [start + step]
+        for end in ends:
+            change = f"{name}={end} against {start}" if own.levels else f"{name} {step:+g}"
+            labels.append(change + f" at {where}" * bool(where))
+            mix = np.zeros(len(recipe.names) + 1)
+            difference = recipe.altered(row, setting | {name: end}) - recipe.altered(row, setting)
+            mix[recipe.columns_of(setting)] = difference[:, 0]
+            mixes.append(mix[[*terms.kept, -1]])
+    return combinations(maximum, root, labels, np.array(mixes), level)
 
 
 def _grid(recipe: Recipe, at: Mapping[str, Any] | None) -> dict[str, list[Any]]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -12,6 +14,7 @@ from numpy.typing import ArrayLike
 from fastlogit.base.parameters import FLAG, THREADS, one_of
 from fastlogit.problem.footprint import inference_memory
 from fastlogit.problem.pairing import in_step
+from fastlogit.runtime.extras import import_extra
 from fastlogit.runtime.team import Team
 from fastlogit.stats.inference import covariance
 from fastlogit.stats.inference.implied import without_implied
@@ -21,13 +24,14 @@ from fastlogit.stats.inference.outcome import as_outcome
 from fastlogit.stats.inference.reading import FILLING, notes_on
 from fastlogit.stats.inference.results import Inference
 from fastlogit.stats.inference.rows import GivenRows, gaps_in
-from fastlogit.stats.inference.terms import ModelTerms, check_size
+from fastlogit.stats.inference.terms import ModelTerms
+from fastlogit.stats.inference.variables import check_size
 from fastlogit.stats.inference.weights import as_copies
 
 
 def infer(
     X: Any,
-    y: ArrayLike,
+    y: Any,
     *,
     sample_weight: ArrayLike | None = None,
     weights: str | None = None,
@@ -48,10 +52,12 @@ def infer(
 
     Parameters
     ----------
-    X : array, sparse matrix, frame or dict of columns
-        A category gives a term for each level but its first.
-    y : array-like
-        Labels, shares from 0 to 1, or a matrix of counts for each class.
+    X : array, sparse matrix, frame, dict of columns or formula
+        A category gives a term for each level but its first. A formula, such as
+        "cured ~ log(dose) * arm", is run as code, and needs the `formula` extra.
+    y : array-like, or a formula's data
+        Labels, shares from 0 to 1, or a matrix of counts for each class. With a formula it is a
+        frame or a dict, and any other argument for each row may be the name of a column.
     sample_weight : array-like, default=None
         Each row's weight.
     weights : {"frequency", "survey"}, default=None
@@ -96,18 +102,31 @@ def infer(
     FLAG.check("infer", "firth", firth)
     given = {"y": y, "sample_weight": sample_weight, "offset": offset, "trials": trials}
     given |= {"groups": groups, "strata": strata}
+    formula = None
+    if isinstance(X, str):
+        if names is not None or encoder is not None or missing in FILLING:
+            raise ValueError(
+                "A formula says how to read its columns, so it takes no names, no encoder and no "
+                "filling of empty cells. Choose a reference with C(x, Treatment('level'))."
+            )
+        import_extra("formulaic", "formula", "A formula")
+        from fastlogit.stats.inference.formula import read_formula
+
+        formula, X, given = read_formula(X, given, sys._getframe(1))
     X, *others = in_step(X=X, **given)
     rows = GivenRows.of(X, others[0])
     if missing == "drop":
-        rows.drop(gaps_in(X, encoder), dict(zip(given, others, strict=True)))
+        gaps = {n: X[n].isna().to_numpy() for n in X} if formula else gaps_in(X, encoder)
+        rows.drop(gaps, dict(zip(given, others, strict=True)))
     X, y, sample_weight, offset, trials, groups, strata = map(rows.taken, [X, *others])
     with Team(n_jobs) as team:
-        read = partial(ModelTerms, X, names, missing=missing, team=team)
-        terms = read(encoder)
+        read = partial(ModelTerms, X, names, missing=missing, team=team, formula=formula)
+        with rows.renumbering() if formula else nullcontext():  # an encoder names its own rows
+            terms = read(encoder)
         n_rows = terms.design.shape[0]
         with rows.renumbering():
             copies = as_copies(sample_weight, n_rows, weights, kind)
-            targets = as_outcome(y, n_rows, copies, offset, trials, reference)
+            targets, order = as_outcome(y, n_rows, copies, offset, trials, reference)
             copies = np.ones(n_rows) if copies is None else copies
             totals = copies if targets.weights is None else targets.weights
             sampling = covariance.as_sampling(kind, groups, strata, totals)
@@ -124,5 +143,6 @@ def infer(
                 else (fitted(terms), terms, [])
             )
     fit = Inference(maximum, terms, sampling, rows, getattr(y, "name", None))
+    fit._offset_order = order if offset is not None and len(order) > 2 else None
     fit.notes += notes_on(terms.encoder, encoder) + notes
     return fit

@@ -1,7 +1,8 @@
 """Finding the maximum of the likelihood, or the reason that there is none."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from fastlogit.stats.inference.likelihood import Estimate, Likelihood, Maximum, 
 PLAIN_STEPS = 10  # Newton's method needs more only near separation
 SAME_PEAK = 0.5  # of log-likelihood, which is one standard error
 MOST_HALVINGS = 8
+TEST_ERROR = 1e-10  # what a refit may leave in a likelihood-ratio statistic
 
 
 def maximise(
@@ -69,6 +71,29 @@ def null_loss(maximum: Maximum, penalised: bool) -> float:
         if offsets is not None:
             weights[-1] -= np.median(offsets, axis=0)
         return _minimise(likelihood, weights, likelihood.free[-likelihood.n_equations :])[0].loss
+
+
+def restricted_losses(maximum: Maximum, sets: Sequence[Sequence[int]]) -> Iterator[float]:
+    """The least loss with each set of columns held at 0. Firth's penalty stays the full model's."""
+    n_equations = maximum.equations.shape[1]
+    root, estimates = maximum.root.reshape(maximum.equations.size, -1), maximum.equations.ravel()
+    with maximum.likelihood() as likelihood:
+        hessian = likelihood.hessian(likelihood.at(maximum.weights))
+        tolerance = TEST_ERROR / likelihood.row_weights.sum()
+        for columns in sets:
+            held = np.arange(len(root)).reshape(-1, n_equations)[list(columns)].ravel()
+            free, near = np.delete(likelihood.free, held), np.zeros(maximum.weights.shape)
+            # Wald's quadratic has its least value there, which is often all but exact.
+            move = root @ np.linalg.lstsq(root[held], estimates[held], rcond=0)[0]
+            near.flat[free] = np.delete(estimates - move, held)
+            losses = []
+            for start in (near, np.zeros(near.shape)):  # Firth's penalty can have a second peak
+                with suppress(NoMinimumError):
+                    found = LBFGS(likelihood, hessian, free).run(likelihood.at(start), tolerance)
+                    losses.append(found[0].loss)
+                if losses and not maximum.firth:
+                    break
+            yield min(losses, default=math.nan)
 
 
 def _firth(likelihood: Likelihood, problem: Problem) -> tuple[Estimate, Floats]:

@@ -12,8 +12,9 @@ from fastlogit.problem.targets import Targets, as_targets
 
 def as_outcome(
     y: Any, n_rows: int, sample_weight: Any, offset: Any, trials: Any, reference: Any
-) -> Targets:
-    """The classes are in the order that y declares, or else sorted, after any `reference`."""
+) -> tuple[Targets, list[int]]:
+    """The classes are in the order that y declares, or else sorted, after any `reference`.
+    The list has each one's column in a matrix of offsets."""
     targets = as_targets(y, n_rows, sample_weight, offset, trials, one_versus_rest=False)
     if targets.multilabel:
         raise ValueError("y is a matrix of 0 and 1, but infer needs one label for each row.")
@@ -33,7 +34,8 @@ def as_outcome(
         if reference not in classes:
             raise ValueError(f"reference is {reference!r}, but the classes are {classes}.")
         wanted = sorted(wanted, key=lambda label: label != reference)
-    return targets if wanted == classes else _reordered(targets, list(map(classes.index, wanted)))
+    order = list(map(classes.index, wanted))
+    return targets if wanted == classes else _reordered(targets, order), order
 
 
 def _check_successes(targets: Targets) -> None:

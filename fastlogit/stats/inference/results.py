@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy.special import softmax
 
 from fastlogit.base.parameters import one_of
-from fastlogit.problem.pairing import in_step
-from fastlogit.problem.vectors import as_offsets, check_offset_given
 from fastlogit.runtime.display import printable
-from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats
-from fastlogit.stats.inference import covariance, effects, intervals, rowwise, summary
+from fastlogit.stats.inference import covariance, intervals, summary
+from fastlogit.stats.inference.advice import bent_formula
 from fastlogit.stats.inference.chi_squared import (
     CalibrationTest,
     ChiSquared,
@@ -31,6 +29,7 @@ from fastlogit.stats.inference.influence import Influence
 from fastlogit.stats.inference.likelihood import Maximum
 from fastlogit.stats.inference.linearity import linearity_tests
 from fastlogit.stats.inference.mle import null_loss
+from fastlogit.stats.inference.questions import Questions
 from fastlogit.stats.inference.rows import GivenRows
 from fastlogit.stats.inference.terms import ModelTerms
 from fastlogit.stats.rendering import Document, Page, ResultTable, number
@@ -47,7 +46,7 @@ MEASURES = {
 }
 
 
-class Inference(Document):
+class Inference(Questions, Document):
     """What `infer` returns. The diagnostics are computed when they are asked for.
 
     Attributes
@@ -151,70 +150,6 @@ class Inference(Document):
         proba = softmax(np.append(0, self.coef[..., 0]))
         return float(proba[1]) if len(proba) == 2 else proba
 
-    def marginal_effects(self) -> Floats:
-        """What each variable does to the probability, through all its terms, averaged over rows.
-
-        For a number it is the slope. For a level, or a column of 0 and 1, it is the change from
-        the reference. With three or more classes there is a row for each, the reference too.
-        """
-        return self._effects.values.copy()
-
-    def marginal_effects_table(self, level: float = 0.95) -> ResultTable:
-        """`marginal_effects`, with standard errors by the delta method.
-
-        Parameters
-        ----------
-        level : float, default=0.95
-            The confidence level.
-        """
-        names, values, errors = self._effects
-        ends = intervals.wald_intervals(values, errors, level)
-        return summary.wald_table(names, self.classes, "effect", values, errors, ends, level)
-
-    def margins(
-        self, *variables: str, at: Mapping[str, Any] | None = None, level: float = 0.95
-    ) -> ResultTable:
-        """Adjusted predictions: the mean probability if every row had the same value of some
-        variables and kept its others. The table has a column for each of those variables, and
-        `probability`, `std_err`, `low` and `high`; with three or more classes, `label` too.
-
-        Parameters
-        ----------
-        *variables : str
-            Each is set to its levels in turn, or a number to five of its percentiles.
-        at : dict, default=None
-            A value, or a list of them, for any variable. Every combination gets a row.
-        level : float, default=0.95
-            The confidence level.
-        """
-        return effects.margins(self._maximum, self._terms, self._root, variables, at, level)
-
-    def predict_interval(
-        self, X: Any, level: float = 0.95, offset: ArrayLike | None = None
-    ) -> intervals.Interval:
-        """Each row's `probability`, `low` and `high`: of `classes[1]`, or a column for each class.
-
-        Parameters
-        ----------
-        X : array, sparse matrix, frame or dict of columns
-            New rows, in the form that `infer` was given.
-        level : float, default=0.95
-            The confidence level.
-        offset : array-like, default=None
-            Added to the log-odds. It is needed if the fit had one.
-        """
-        maximum = self._maximum
-        if maximum.sample.targets.offsets is not None:
-            check_offset_given(offset)
-        X, offset = in_step(X=X, offset=offset)
-        with Team(maximum.n_jobs) as team:
-            matrix = maximum.sample.centred(self._terms.read(X, team))
-            scores = rowwise.product(matrix, maximum.weights, team)
-            offsets = as_offsets(offset, len(scores), scores.shape[1], shared=False)
-            if offsets is not None:
-                scores += offsets
-            return intervals.probability_intervals(matrix, scores, self._root, level, team)
-
     @property
     def log_likelihood(self) -> float:
         """At the estimates, and without Firth's penalty."""
@@ -297,6 +232,10 @@ class Inference(Document):
     def linearity(self) -> ResultTable:
         """For each column with three values or more, a test that the log-odds are linear in it."""
         tests = linearity_tests(self._maximum, self._terms.names, self.design_effect)
+        if self._terms.formula:  # a spline's columns, or a product's, bend by design
+            terms = self._terms
+            own = [terms.title(term) for term in terms.terms if terms.recipe.variable_of(term)]
+            tests = tests.take(np.flatnonzero(np.isin(tests.term, own)))
         return self._excess.allowed_for(tests) if self._excess else tests
 
     def calibration(self, bins: int = 10) -> CalibrationTest:
@@ -324,7 +263,10 @@ class Inference(Document):
         df = [len(term.columns) for term in terms]
         vif = ResultTable({"term": names, "vif": factors, "df": df})
         tests = self.linearity(), self.calibration(), self.dispersion
-        return Diagnostics(vif, self._influence, *tests, self.cov_type, first_row)
+        found = Diagnostics(vif, self._influence, *tests, self.cov_type, first_row)
+        if found.curved:
+            found.formula = bent_formula(self._terms, found.curved, self.outcome)
+        return found
 
     def table(self, level: float = 0.95, method: str = "wald") -> ResultTable:
         """A row for each coefficient, with its test, its odds ratio and the intervals of both.
@@ -478,10 +420,6 @@ class Inference(Document):
     @cached_property
     def _profile_roots(self) -> Floats:
         return intervals.profile_roots(self._maximum)
-
-    @cached_property
-    def _effects(self) -> effects.Effects:
-        return effects.average_effects(self._maximum, self._terms, self._root)
 
     @cached_property
     def _null_loss(self) -> float:

@@ -5,51 +5,45 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from fastlogit.problem.design import Design, as_design
-from fastlogit.problem.frames import as_array, check_names, is_arrow, is_mixed_frame
+from fastlogit.problem.frames import as_array, check_names, frame_columns, is_arrow, is_mixed_frame
 from fastlogit.runtime.team import Team
-from fastlogit.solvers.cholesky import MAX_SIDE
 from fastlogit.stats.inference.reading import FILLING, strict_encoder
-from fastlogit.stats.inference.variables import EncodedRecipe, Recipe, Term
+from fastlogit.stats.inference.variables import EncodedRecipe, Recipe, Term, check_size
 
 if TYPE_CHECKING:
+    from fastlogit.stats.inference.formula import Formula
     from fastlogit.tables.encoder import TableEncoder
-
-
-def check_size(n_columns: int, n_classes: int = 2) -> None:
-    size = (n_columns + 1) * (n_classes if n_classes > 2 else 1)
-    if size > MAX_SIDE:
-        classes = f" and {n_classes:,} classes" if n_classes > 2 else ""
-        raise ValueError(
-            f"{n_columns:,} columns{classes} make {size:,} coefficients; the limit for inference "
-            f"is {MAX_SIDE:,}. Leave columns out, or merge rare levels or classes."
-        )
 
 
 class ModelTerms:
     """Reads X at the fit, and later rows in the same way. `names` leaves out the intercept."""
 
     def __init__(
-        self, X: Any, names: Sequence[str] | None, encoder: Any, missing: str, team: Team
+        self,
+        X: Any,
+        names: Sequence[str] | None,
+        encoder: Any,
+        missing: str,
+        team: Team,
+        formula: "Formula | None" = None,
     ) -> None:
         self.encoder: TableEncoder | None = None
-        X = _as_columns(X)
-        if encoder is not None or missing in FILLING or _needs_encoding(X):
-            X = self._encode(X, encoder, missing, team)
-        self.design = as_design(X, team).without_repeats()
-        width = self.design.shape[1]
-        check_size(width)  # before each term gets a name
-        found = self.encoder.get_feature_names_out() if self.encoder else self.design.names
-        given = found if names is None else names
-        self.names = [f"x{j}" for j in range(width)] if given is None else list(map(str, given))
-        if len(self.names) != width:
-            raise ValueError(f"names has {len(self.names)} entries, but X gives {width} terms.")
-        self.recipe = (
-            Recipe(self.design, self.names)
-            if self.encoder is None
-            else EncodedRecipe(self.design, self.names, self.encoder)
-        )
-        self.kept = list(range(width))  # the recipe's columns that are in the model
+        self.formula = formula
+        if formula is None:
+            self.recipe = self._recipe_of(_as_columns(X), names, encoder, missing, team)
+        else:
+            from fastlogit.stats.inference.formula_recipe import FormulaRecipe
+
+            self.recipe = FormulaRecipe(formula, X, team)
+        self.design, self.names = self.recipe.design, self.recipe.names
+        self.kept = list(range(len(self.names)))  # the recipe's columns that are in the model
         self.left_out: list[str] = []
+
+    @property
+    def source_names(self) -> list[str]:
+        """What new rows call the variables, if there is no encoder."""
+        given = None if self.formula else self.recipe.design.names
+        return list(self.recipe.variables if given is None else given)
 
     @property
     def terms(self) -> list[Term]:
@@ -89,8 +83,13 @@ class ModelTerms:
         return self.places(self.recipe.tied_to(self.kept[place]))
 
     def read(self, X: Any, team: Team) -> Design:
+        """New rows. Those of a frame or a dict are found by name."""
         X = _as_columns(X)
-        design = as_design(self.encoder.transform(X) if self.encoder else X, team)
+        if self.formula:
+            X = self.recipe.read(X, team)  # type: ignore[attr-defined]
+        else:
+            X = self.encoder.transform(X) if self.encoder else self._picked(X)
+        design = as_design(X, team)
         fitted = self.recipe.design
         if design.names is not None and fitted.names is not None:
             check_names(fitted.names, design.names, "infer")
@@ -98,6 +97,40 @@ class ModelTerms:
             raise ValueError(f"X has {design.shape[1]} columns, but the fit had {fitted.shape[1]}.")
         design.check_values()
         return self._narrowed(design)
+
+    def _recipe_of(
+        self, X: Any, names: Sequence[str] | None, encoder: Any, missing: str, team: Team
+    ) -> Recipe:
+        if encoder is not None or missing in FILLING or _needs_encoding(X):
+            X = self._encode(X, encoder, missing, team)
+        design = as_design(X, team).without_repeats()
+        width = design.shape[1]
+        check_size(width)  # before each term gets a name
+        found = self.encoder.get_feature_names_out() if self.encoder else design.names
+        given = found if names is None else names
+        own = [f"x{j}" for j in range(width)] if given is None else list(map(str, given))
+        if len(own) != width:
+            raise ValueError(f"names has {len(own)} entries, but X gives {width} terms.")
+        return EncodedRecipe(design, own, self.encoder) if self.encoder else Recipe(design, own)
+
+    def _picked(self, X: Any) -> Any:
+        """The columns that a plain fit needs, from a dict or a frame that may have more."""
+        if _needs_encoding(X) and isinstance(X, Mapping):
+            columns = {str(name): column for name, column in X.items()}
+        elif (found := frame_columns(X)) and found[0] is not None and not hasattr(X, "sparse"):
+            columns = dict(zip(found[0], found[1], strict=True))
+        else:
+            return X
+        if lacking := [name for name in self.source_names if name not in columns]:
+            if self.recipe.design.names is None and not isinstance(X, Mapping):
+                return X  # the fit's columns had no names, so they go by position
+            raise ValueError(f"X lacks the columns {lacking}. Its columns are {list(columns)}.")
+        from fastlogit.tables.encoder import TableEncoder
+
+        picked = {name: columns[name] for name in self.source_names}
+        kinds = dict.fromkeys(picked, "number")
+        encoder = TableEncoder(kinds=kinds, missing="error", sparse=False)
+        return encoder.fit(dict.fromkeys(picked, (0, 1))).transform(picked)
 
     def _encode(self, X: Any, given: Any, missing: str, team: Team) -> Any:
         self.encoder = strict_encoder(given, missing, team.size)
@@ -125,6 +158,15 @@ def _as_columns(X: Any) -> Any:
     if len(getattr(X, "shape", ())) != 1:
         return X
     return X.to_frame() if hasattr(X, "to_frame") else X.reshape(-1, 1)
+
+
+def as_rows(X: Any) -> Any:
+    """In a dict, a single value stands for every row, or makes one if all are single."""
+    if not isinstance(X, Mapping) or hasattr(X, "toarray"):
+        return X
+    single = {k for k, v in X.items() if isinstance(v, str) or not hasattr(v, "__len__")}
+    n_rows = next((len(v) for k, v in X.items() if k not in single), 1) if single else 0
+    return {k: [v] * n_rows if k in single else v for k, v in X.items()}
 
 
 def _needs_encoding(X: Any) -> bool:

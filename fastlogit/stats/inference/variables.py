@@ -18,9 +18,10 @@ from numpy.typing import NDArray
 
 from fastlogit.problem.design import Design
 from fastlogit.runtime.types import Floats
+from fastlogit.solvers.cholesky import MAX_SIDE
 from fastlogit.stats.inference.rowwise import dense
 from fastlogit.stats.rendering import listing
-from fastlogit.tables.cells import level_name
+from fastlogit.tables.cells import level_name, plain_numbers
 
 if TYPE_CHECKING:
     from fastlogit.tables.encoder import TableEncoder
@@ -28,6 +29,21 @@ if TYPE_CHECKING:
 
 Setting = Mapping[str, Any]  # a value for some variables, as `Recipe.checked` gives it
 FIRST_ROWS = 64  # which show at little cost that most numbers are not just 0 and 1
+
+
+def check_size(n_columns: int, n_classes: int = 2) -> None:
+    size = (n_columns + 1) * (n_classes if n_classes > 2 else 1)
+    if size > MAX_SIDE:
+        classes = f" and {n_classes:,} classes" if n_classes > 2 else ""
+        raise ValueError(
+            f"{n_columns:,} columns{classes} make {size:,} coefficients; the limit for inference "
+            f"is {MAX_SIDE:,}. Leave columns out, or merge rare levels or classes."
+        )
+
+
+def quoted(name: str) -> str:
+    """A column's name as a formula has it."""
+    return name if name.isidentifier() else f"`{name}`"
 
 
 class Variable(NamedTuple):
@@ -109,6 +125,25 @@ class Recipe:
         """Whether a variable is one column, which nothing else is made from."""
         return len(self.variables[name].columns) == 1
 
+    def is_linear(self, name: str) -> bool:
+        """Whether the log-odds are a straight line in a number, if the others stay as they are."""
+        return all(term.factors.count(name) < 2 for term in self.terms)
+
+    def kind(self, name: str) -> str:
+        """As TableEncoder would call it."""
+        return "number" if self.variables[name].levels is None else "category"
+
+    def variable_of(self, term: Term) -> str | None:
+        """The number of which a term is a function, if it is one column and uses no other."""
+        name, *others = set(term.factors)
+        return (
+            name if not others and name in self.variables and self.kind(name) == "number" else None
+        )
+
+    def spelling(self, factor: str, power: int) -> str | None:
+        """A power of a factor as a formula has it; None if it is not a column of the data."""
+        return quoted(factor) if power == 1 else f"I({quoted(factor)}**{power})"
+
     def tied_to(self, column: int) -> list[int]:
         """The other columns that must move if this one does."""
         return []
@@ -178,6 +213,13 @@ class EncodedRecipe(Recipe):
 
             value = self._own[name][1].values(as_table({name: [value]}).columns[0])[0][0]
         return super().checked(name, value)
+
+    def spelling(self, factor: str, power: int) -> str | None:
+        if factor not in self._own or self._own[factor][1].n_empty:
+            return None
+        levels = self.variables[factor].levels
+        coded = levels is not None and plain_numbers(levels) is not None
+        return f"C({quoted(factor)})" if coded else super().spelling(factor, power)
 
     def tied_to(self, column: int) -> list[int]:
         own = Counter(self._factors[column])
