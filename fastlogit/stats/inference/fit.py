@@ -121,7 +121,7 @@ def infer(
     X, y, sample_weight, offset, trials, groups, strata = map(rows.taken, [X, *others])
     with Team(n_jobs) as team:
         read = partial(ModelTerms, X, names, missing=missing, team=team, formula=formula)
-        with rows.renumbering() if formula else nullcontext():  # an encoder names its own rows
+        with nullcontext() if rows.first else rows.renumbering():  # a file's table names its own
             terms = read(encoder)
         n_rows = terms.design.shape[0]
         with rows.renumbering():
@@ -136,7 +136,7 @@ def infer(
             design = terms.design
             return maximise(design, targets, copies, terms.names, bool(firth), n_jobs, team, survey)
 
-        with inference_memory(int(np.count_nonzero(totals)), targets.n_scores):
+        with rows.renumbering(), inference_memory(int(np.count_nonzero(totals)), targets.n_scores):
             maximum, terms, notes = (
                 without_implied(fitted, terms, read)
                 if collinear == "drop"

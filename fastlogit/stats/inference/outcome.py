@@ -20,7 +20,7 @@ def as_outcome(
         raise ValueError("y is a matrix of 0 and 1, but infer needs one label for each row.")
     if trials is not None:
         _check_successes(targets)
-    names = (frame_columns(y) or [None])[0]
+    names, columns = frame_columns(y) or (None, [y])
     if names is not None and len(names) > 1:
         targets = replace(targets, classes=names)
     classes = targets.classes.tolist()
@@ -29,7 +29,7 @@ def as_outcome(
             f"No row with a weight above zero has class {classes[learnable.argmin()]!r}, so "
             "nothing can be estimated for it. Leave that class out of y."
         )
-    wanted = classes if targets.counted else declared_order(y, classes)
+    wanted = classes if targets.counted else declared_order(columns[0], classes)
     if reference is not None:
         if reference not in classes:
             raise ValueError(f"reference is {reference!r}, but the classes are {classes}.")

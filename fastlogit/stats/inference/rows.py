@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlogit.exceptions import CollinearityError, SeparationError
 from fastlogit.problem import frames
 from fastlogit.problem.vectors import check_length
 from fastlogit.runtime.extras import is_sparse
@@ -53,7 +54,10 @@ class GivenRows:
 
     def naming(self, first: int) -> str:
         if self.indexed:
-            return "Rows are named by their index."
+            counts = getattr(self.index, "step", None) == 1
+            return (
+                f"Rows count from {self.index[0]}." if counts else "Rows are named by their index."
+            )
         repeats = self.index is not None and not self.index.is_unique
         return f"Rows count from {first}{', since the index has repeats' * repeats}."
 
@@ -73,7 +77,7 @@ class GivenRows:
         """Keep the rows that have none of X's `gaps`, and a value in each other argument."""
         found, n_rows = dict(gaps), len(next(iter(gaps.values())))
         for name, given in arguments.items():
-            if given is not None and not np.isscalar(given):
+            if _has_rows(given):
                 check_length(name, empty := _empty_rows(given), n_rows)
                 own = str(getattr(given, "name", None) or name)
                 found[own] = found.get(own, False) | empty
@@ -89,22 +93,26 @@ class GivenRows:
 
     def taken(self, given: Any) -> Any:
         """The complete rows of an argument, in the form that it came in."""
-        if self.complete is None or given is None or np.isscalar(given):
+        if self.complete is None or not _has_rows(given):
             return given
         return _take(given, np.flatnonzero(self.complete))
 
     @contextmanager
     def renumbering(self) -> Iterator[None]:
-        """For checks that see only the fitted rows, and count them from 0."""
+        """For checks that see only the fitted rows, count them from 0 and know of no others."""
         try:
             yield
         except ValueError as error:
-            if self.complete is not None or self.first:
+            if self.complete is not None or self.first or self.indexed:
 
                 def renamed(found: re.Match[str]) -> str:
                     return f"in row {self.names(np.array([int(found[1])]), self.first)[0]}"
 
                 error.args = (re.sub(r"in row (\d+)", renamed, str(error)),)
+            if isinstance(error, CollinearityError | SeparationError):
+                error.args = (" ".join([str(error), *self.notes()]),)
+            elif self.complete is None and "NaN" in str(error):
+                error.args = (f"{error} missing='drop' leaves out incomplete rows.",)
             raise
 
     def _named(self, given: Indices, first: int) -> NDArray[Any]:
@@ -138,6 +146,10 @@ def gaps_in(X: Any, encoder: Any) -> dict[str, Mask]:
             empty = np.array([not name for name in names])[codes]
         gaps[column.name] = np.zeros(table.n_rows, bool) if empty is None else empty
     return gaps
+
+
+def _has_rows(given: Any) -> bool:
+    return not (given is None or np.isscalar(given) or getattr(given, "ndim", 1) == 0)
 
 
 def _is_table(X: Any) -> bool:

@@ -107,6 +107,6 @@ def separation_error(columns: list[str], jointly: bool) -> SeparationError:
         f"{listing(list(map(repr, columns)))} {verb} the classes, {extent}: some outcomes "
         "are predicted perfectly, so the likelihood has no maximum that can be computed and an "
         "odds ratio is 0 or infinite. For finite estimates use Firth's method (firth=True), or "
-        "merge rare levels.",
+        "merge rare levels. Leave out any column that is made from the outcome.",
         columns,
     )

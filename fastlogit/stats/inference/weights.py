@@ -10,7 +10,8 @@ from fastlogit.runtime.types import Floats
 
 
 def are_whole(weights: Floats) -> bool:
-    return bool(np.allclose(weights, weights.round(), rtol=1e-9, atol=0))
+    nearest = weights.round()
+    return np.array_equal(weights, nearest) or np.allclose(weights, nearest, rtol=1e-9, atol=0)
 
 
 def as_copies(sample_weight: Any, n_rows: int, meaning: Any, cov: str) -> Floats | None:

@@ -23,6 +23,10 @@ def frame():
     [
         pd.Categorical,
         lambda y, order: pd.Series(pd.Categorical(y, order, ordered=True)),
+        pytest.param(
+            lambda y, order: pd.DataFrame({"y": pd.Categorical(y, order)}),
+            marks=pytest.mark.filterwarnings("ignore:A column-vector"),
+        ),
         lambda y, order: pl.Series(y, dtype=pl.Enum(order)),
         lambda y, order: pa.array(pd.Categorical(y, order, ordered=True)),
     ],
@@ -149,3 +153,12 @@ def test_evaluate_asks_which_order_the_probabilities_have(frame):
     assert evaluate(y, proba, classes=fit.classes).auc > 0.5
     with pytest.warns(UserWarning, match="declares the order"):
         evaluate(y, proba)
+
+
+def test_a_refusal_names_the_row_and_what_was_dropped(frame):
+    frame = frame.assign(dose=frame.dose.mask(frame.index > 1)).set_axis(range(50, 350))
+    for columns in (["dose"], ["dose", "arm"]):
+        with pytest.raises(ValueError, match=r"in row 52\b.*missing='drop'"):
+            infer(frame[columns], frame.cured)
+    with pytest.raises(ValueError, match=r"cannot determine.*298 of the 300 rows are left out"):
+        infer(frame[["dose", "age"]], np.arange(300) % 2, missing="drop")
