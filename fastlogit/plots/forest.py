@@ -164,7 +164,7 @@ def _plain_ticks(ax: Axes) -> None:
     ticker, decades = canvas.matplotlib("ticker"), np.ptp(np.log10(ax.get_xlim()))
     steps = (1, 1.5, 2, 3, 5, 7) if decades < 1 else (1, 2, 5) if decades < 3 else (1,)
     locator = ticker.LogLocator(subs=steps, numticks=6)
-    if decades < 0.5:
+    if decades < 0.4:
         locator = ticker.MaxNLocator(5, steps=[1, 2, 5, 10])
     ax.xaxis.set_major_locator(locator)
     ax.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:.10g}" if decades < 1 else "{x:g}"))

@@ -18,6 +18,7 @@ from fastlogit.problem.labels import as_target_array, encode_labels
 from fastlogit.problem.pairing import in_step
 from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats
+from fastlogit.stats.inference import plot_data
 from fastlogit.stats.inference.results import Inference
 from fastlogit.stats.inference.rowwise import dense
 from fastlogit.stats.rendering import listing
@@ -45,6 +46,8 @@ def decision_boundary(model: Any, X: Any, y: Any = None, *, ax: Axes | None = No
     if getattr(model, "kind_", None) == "multilabel":
         raise ValueError("A decision boundary needs one class for each row, not several labels.")
     margins = 0.08 * np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1)
+    if fitted and plot_data.has_formula(model):  # a logarithm or a spline may end with the data
+        margins[:] = 0
     sides = np.linspace(points.min(axis=0) - margins, points.max(axis=0) + margins, GRID)
     xs, ys = np.meshgrid(*sides.T)
     grid = like_X(np.column_stack([xs.ravel(), ys.ravel()]))
@@ -69,7 +72,8 @@ def decision_boundary(model: Any, X: Any, y: Any = None, *, ax: Axes | None = No
         if unknown := [label for label in found.tolist() if label not in classes]:
             raise ValueError(f"y has the label {unknown[0]!r}, which is not among the classes.")
         own = np.array([inks[classes.index(label)] for label in found.tolist()])
-        ax.scatter(points[:, 0], points[:, 1], 16, own[codes], edgecolors="white", linewidths=0.3)
+        x0, x1 = points.T
+        ax.scatter(x0, x1, 16, own[codes], edgecolors="white", linewidths=0.3, clip_on=False)
     patches = [canvas.matplotlib("patches").Patch(color=ink) for ink in inks]
     canvas.legend(ax, patches, [canvas.short(label) for label in classes])
     canvas.captions(ax, "Decision boundary", *(canvas.short(name) for name in names))

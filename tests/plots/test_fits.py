@@ -104,6 +104,23 @@ def test_a_category_has_a_point_for_each_level(ax):
     assert_allclose(ax.collections[1].get_offsets()[:, 1], Y.groupby(TABLE.arm).mean()[at["arm"]])
 
 
+def test_a_formula_with_a_spline_and_an_interaction(ax):
+    formula, table = "y ~ bs(income, df=4) + I(1000 * dose) * arm", TABLE.assign(y=Y * 1)
+    fit, oracle = infer(formula, table), smf.logit(formula, table).fit(disp=0)
+    plots.probability(fit, "income", by="arm", data=False, ax=ax)
+    for income, drawn in ax.lines[1].get_xydata()[[0, 30, -1]]:
+        assert_allclose(drawn, oracle.predict(TABLE.assign(income=income, arm="b")).mean(), 1e-6)
+    rows = rows_of(plots.odds_ratios(fit, ax=Figure().subplots()))
+    assert [text for name, text in rows.items() if "income" in name] == ["a curve"]
+    assert rows["arm=a"] == "reference"
+
+
+def test_a_formula_is_not_drawn_beyond_its_data(ax):
+    fit = infer("y ~ bs(income, df=4) + log(dose)", TABLE.assign(y=Y))
+    plots.decision_boundary(fit, TABLE[["income", "dose"]], ax=ax)
+    assert_allclose(ax.get_xlim(), [TABLE.income.min(), TABLE.income.max()])
+
+
 def test_counts_are_drawn_at_their_shares(ax):
     plots.probability(infer({"dose": [1, 2, 2, 4]}, [1, 4, 6, 9], trials=[10, 10, 30, 10]), ax=ax)
     assert_allclose(ax.collections[1].get_offsets(), [[1, 0.1], [2, 0.25], [4, 0.9]])

@@ -34,6 +34,10 @@ def variable_names(fit: Inference) -> list[str]:
     return list(fit._terms.variables)
 
 
+def has_formula(fit: Inference) -> bool:
+    return fit._terms.formula is not None
+
+
 def observed(fit: Inference, name: str) -> Observed:
     recipe = fit._terms.recipe
     values, levels = recipe.values(name)[fit._maximum.sample.weights > 0], recipe.levels(name)
@@ -110,4 +114,6 @@ def _round_step(values: Floats) -> float:
 
 
 def _kind(fit: Inference, name: str) -> str | None:
-    return getattr(fit.encoder.columns_.get(name), "kind", None) if fit.encoder else None
+    if fit.encoder:
+        return getattr(fit.encoder.columns_.get(name), "kind", None)
+    return fit._terms.recipe.kind(name) if name in fit._terms.recipe.variables else None
