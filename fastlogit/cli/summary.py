@@ -6,6 +6,7 @@ Incomplete rows, and terms that others imply, are left out and listed at the top
 examples:
   fastlogit summary admissions.csv --label admit --category rank
   fastlogit summary visits.csv --label cured --cluster clinic --base drug=placebo --json
+  fastlogit summary admissions.csv --formula "admit ~ gre + gpa * C(rank)" --anova
   fastlogit summary doses.csv --label died --trials exposed
   fastlogit summary poll.csv --label voted --survey-weight pw --cluster psu --strata region
   fastlogit summary patients.csv --label died --firth --profile --plot odds.png"""
@@ -31,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="a table; - is standard input")
     options.add_column_options(parser)
     model = parser.add_argument_group("the model").add_argument
+    model("--formula", metavar="TEXT", help="the label and terms, such as 'y ~ log(a) + b * c'")
     model("--reference", metavar="CLASS", help="the label to compare with; default: the first")
     purpose = "the level of a category to compare with; may be repeated"
     model("--base", dest="bases", action="append", type=_base, metavar="COLUMN=LEVEL", help=purpose)
@@ -50,6 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     choice("--profile", action="store_true", help="intervals from the profile likelihood")
     output = parser.add_argument_group("output").add_argument
     output("--effects", action="store_true", help="also print the average marginal effects")
+    output("--anova", action="store_true", help="also print a test of each term as a whole")
     output("--json", action="store_true", help="print JSON instead of tables")
     output("--plot", metavar="OUT.png", help="also draw the odds ratios and diagnostics")
     options.add_input_options(parser, svmlight=False)
@@ -63,13 +66,13 @@ def run(args: argparse.Namespace) -> None:
     critical_value(args.level)
     figures = args.plot and check_plot(args.plot, args.files)
     columns = options.given(args, "kinds", "decimal", "degree", "cluster", "na_values", *ROLES)
-    model = options.given(args, "reference", "cov", "firth", "n_jobs")
+    model = options.given(args, "formula", "reference", "cov", "firth", "n_jobs")
     fit = fastlogit.infer_files(
         options.files(args), bases=dict(args.bases or ()), **columns, **model
     )
-    assert fit.encoder is not None
-    say(f"Read {fit.n_rows + len(fit.dropped):,} rows, with the columns:")
-    for line in fit.encoder.describe().splitlines():
+    ending = ", with the columns:" if fit.encoder else "."
+    say(f"Read {fit.n_rows + len(fit.dropped):,} rows{ending}")
+    for line in fit.encoder.describe().splitlines() if fit.encoder else ():
         say(f"  {line}")
     method, checks = "profile" if args.profile else "wald", fit.diagnostics(FIRST_ROW)
     if figures:
@@ -79,11 +82,15 @@ def run(args: argparse.Namespace) -> None:
         fields = fit.to_dict(args.level, method) | checks.to_dict()
         if args.effects:
             fields["marginal_effects"] = plain(fit.marginal_effects_table(args.level))
+        if args.anova:
+            fields["anova"] = plain(fit.anova())
         show(json.dumps(fields, indent=2))
         return
     parts: list[object] = [fit.summary(args.level, method)]
+    if args.anova:
+        parts += ["Each term, given all others but the interactions that contain it:", fit.anova()]
     if args.effects:
-        heading = "Average marginal effects, the change of the probability for each unit:"
+        heading = "Average marginal effects on the probability, of a unit or of a level:"
         parts += [heading, fit.marginal_effects_table(args.level)]
     show(*parts, checks, sep="\n\n")
 

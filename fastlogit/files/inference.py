@@ -15,6 +15,7 @@ from fastlogit.files.dataset import Dataset, joined_cells
 from fastlogit.files.description import FilesOrPaths, as_files, choose_columns, given, refuse
 from fastlogit.files.labels import Cell, Codes, Labels, are_integers
 from fastlogit.problem.frames import as_array, factorize, unwrapped
+from fastlogit.runtime.extras import import_extra
 from fastlogit.runtime.types import Floats
 from fastlogit.stats.inference.fit import infer
 from fastlogit.stats.inference.reading import NA_VALUES
@@ -33,6 +34,7 @@ _CODE = re.compile(r"[A-Z]{2}")  # among which NA is Namibia or North America
 def infer_files(
     files: FilesOrPaths,
     *,
+    formula: str | None = None,
     kinds: Mapping[str, str] | None = None,
     decimal: str | None = None,
     degree: int = 1,
@@ -56,6 +58,8 @@ def infer_files(
     Parameters
     ----------
     files : Files, path or list of paths
+    formula : str, default=None
+        The outcome and the terms, as in `infer`, but with none of the caller's functions.
     kinds, decimal, bases : default=None
     degree : int, default=1
         As in TableEncoder, where `bases` is called `reference`.
@@ -76,10 +80,26 @@ def infer_files(
     refuse(["weight"] * bool(weight and survey_weight), "cannot be given with `survey_weight`")
     refuse(["trials"] * bool(trials and failures), "cannot be given with `failures`")
     refuse(["strata"] * bool(strata and not survey_weight), "needs `survey_weight`")
-    labels = None if trials or failures else _Outcomes(na_values)
-    with Dataset(files, [files.label or "label"], n_jobs) as data:
+    refuse(["degree"] * bool(formula and degree > 1), "cannot be given with `formula`")
+    roles = given(weight=weight, survey_weight=survey_weight, cluster=cluster, strata=strata)
+    roles |= given(trials=trials, failures=failures, offset=offset)
+    label, kinds, model = files.label or "label", dict(kinds or {}), None
+    with Dataset(files, [label] if formula is None else [], n_jobs) as data:
         table = data.table
-        wanted = choose_columns(table, files.label or "label", dict(kinds or {}), decimal)
+        if formula is not None:
+            import_extra("formulaic", "formula", "A formula")
+            from fastlogit.files.formulas import formula_for, typed_columns
+
+            model = formula_for(formula, table, files, kinds, roles.values())
+            label = model.outcomes[0]
+        computed = model is not None and model.outcome is None  # the outcome, by the formula
+        refuse(["failures"] * bool(failures and computed), "needs one column on the formula's left")
+        labels = None if trials or failures or computed else _Outcomes(na_values)
+        wanted = choose_columns(table, label, kinds, decimal)
+        if model:
+            needed = {*model.needed, *map(table.find, roles.values())}
+            wanted.features = [name for name in wanted.features if name in needed]
+            wanted.numeric = needed.intersection(wanted.numeric)
         wanted.features = [*wanted.features, wanted.label]
         wanted.numeric = () if na_values else wanted.numeric  # -99 is then told by its spelling
         batches = [(batch.cells, batch.codes) for batch in data.batches(wanted, labels)]
@@ -97,16 +117,17 @@ def infer_files(
                 return str(own)
         raise ValueError(f"`{option}` names {name!r}, but the columns left are {list(columns)}.")
 
-    roles = given(weight=weight, survey_weight=survey_weight, cluster=cluster, strata=strata)
-    roles |= given(trials=trials, failures=failures, offset=offset)
     roles = {option: find(name, option) for option, name in roles.items()}
     found: dict[str, Any] = {}
     for option, name in roles.items():
         read = _groups if option in ("cluster", "strata") else _numbers
         found[option] = _named(read(name, columns[name], decimal), name)
-    columns = {name: cells for name, cells in columns.items() if name not in roles.values()}
+    spare = set(roles.values()).difference(model.needed if model else ())
+    columns = {name: cells for name, cells in columns.items() if name not in spare}
 
-    if labels is None:
+    if computed:
+        columns[wanted.label] = outcome
+    elif labels is None:
         y = _numbers(wanted.label, outcome, decimal)
         if failures:
             found["trials"] = _named(y + found["failures"], roles["failures"])
@@ -136,6 +157,7 @@ def infer_files(
         options = {"cov": "cluster", "groups": found["cluster"]} | options
 
     unfit = {n: _unfit(n, cells, decimal) for n, cells in columns.items() if n not in wanted.kinds}
+    unfit = {name: why for name, why in unfit.items() if name not in (formula or "")}
     columns = {name: cells for name, cells in columns.items() if not unfit.get(name)}
     if not columns:
         raise ValueError("No column is left to be a term of the model.")
@@ -147,9 +169,13 @@ def infer_files(
         n_jobs=n_jobs,
     )
     X = as_table(columns).located(FIRST_ROW)
-    y = _named(y, wanted.label)
-    fit = infer(X, y, reference=reference, encoder=encoder, n_jobs=n_jobs, **options)
-    fit.outcome = wanted.label
+    options |= {"reference": reference, "n_jobs": n_jobs}
+    if formula is None:
+        fit = infer(X, _named(y, wanted.label), encoder=encoder, **options)
+    else:
+        typed = typed_columns(X, encoder)
+        typed |= {} if computed else {wanted.label: y}
+        fit = infer(formula, typed, **options)
     fit.notes += [
         f"Column {name!r} is left out, since {why}." for name, why in unfit.items() if why
     ]

@@ -19,7 +19,7 @@ TRUTH = {"false": False, "true": True}
 
 
 def exported_encoder(encoder: Any) -> Any:
-    import pandas as pd  # type: ignore[import-untyped]
+    import pandas as pd
     from sklearn.compose import ColumnTransformer
     from sklearn.frozen import FrozenEstimator
 

@@ -180,3 +180,25 @@ def test_the_smallest_number_is_the_reference(run, trial):
     found = summary(run, "scores.csv")
     assert found["classes"] == ["2", "10"]
     assert_allclose(found["coef"], expected)
+
+
+def test_a_formula(run, trial):
+    trial.assign(age=trial.age.mask(trial.index == 4), note=None).to_csv(
+        "trial.csv", index=False, na_rep="NA"
+    )
+    line = "--formula cured~log(age)*drug --base drug=old --cluster clinic --anova"
+    found, rest = summary(run, f"trial.csv {line}"), trial.drop(4)
+    expected = smf.logit("cured ~ np.log(age) * C(drug, Treatment('old'))", rest).fit(
+        disp=0, cov_type="cluster", cov_kwds={"groups": rest.clinic}
+    )
+    assert found["dropped"] == [5]
+    assert_allclose(sorted(found["std_err"]), sorted(expected.bse), 1e-6)
+    joint = expected.wald_test(np.eye(6)[4:], scalar=True)
+    assert_allclose(found["anova"][-1]["statistic"], joint.statistic, 1e-6)
+
+
+@pytest.mark.parametrize("line", ["cbind(dead,alive)~log(dose)", "dead~log(dose) --failures alive"])
+def test_a_formula_of_counts_with_decimal_commas(run, line):
+    Path("a.csv").write_text("dose;dead;alive;note\n0,5;1;9;a\n1,5;4;6;b\n2,5;NA;3;c\n3,5;8;2;d\n")
+    found = json.loads(run(f"summary a.csv --json --formula {line}").out)
+    assert_allclose(found["coef"], infer(np.log([0.5, 1.5, 3.5]), [1, 4, 8], trials=[10] * 3).coef)

@@ -12,8 +12,8 @@ HIGH_VIF = 10
 
 class Diagnostics(Document):
     """The tables `vif`, `influential` and `linearity`, the tests of `calibration` and, for
-    counts, `dispersion`, and the terms that are `collinear` or `curved`. `formula` is a model
-    that lets those bend, or None."""
+    counts, `dispersion`, and the terms that are `collinear` or `curved`. `suggested_formula`
+    is a model that lets those bend, or None."""
 
     def __init__(
         self,
@@ -33,11 +33,11 @@ class Diagnostics(Document):
         # Bonferroni's correction, or a wide table would always have a column that fails.
         fails = self.linearity.p_value * len(self.linearity) < SIGNIFICANCE
         self.curved: list[str] = self.linearity.term[fails].tolist()
-        self.formula: str | None = None
+        self.suggested_formula: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, in the types of strict JSON."""
-        names = ["vif", "collinear", "influential", "linearity", "curved", "formula"]
+        names = ["vif", "collinear", "influential", "linearity", "curved", "suggested_formula"]
         dispersion = self.dispersion and self.dispersion.to_dict()
         return self._json(*names, calibration=self.calibration.to_dict(), dispersion=dispersion)
 
@@ -76,7 +76,9 @@ class Diagnostics(Document):
             return ["No term shows a clear bend in the log-odds."] * (len(self.linearity) > 0)
         rows = [row for row in self.linearity if row["term"] in self.curved]
         curved = [f"{row['term']} ({p_value(row['p_value'])})" for row in rows]
-        example = f", as in the formula: {self.formula}" if self.formula else "."
+        example = (
+            f", as in the formula: {self.suggested_formula}" if self.suggested_formula else "."
+        )
         return [
             f"The log-odds are not linear in {listing(curved)}, so one odds ratio does not hold "
             f"over the whole range. Try a logarithm, a spline or categories{example}"

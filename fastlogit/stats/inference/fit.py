@@ -115,6 +115,7 @@ def infer(
         formula, X, given = read_formula(X, given, sys._getframe(1))
     X, *others = in_step(X=X, **given)
     rows = GivenRows.of(X, others[0])
+    rows.first = formula.first_row if formula else rows.first
     if missing == "drop":
         gaps = {n: X[n].isna().to_numpy() for n in X} if formula else gaps_in(X, encoder)
         rows.drop(gaps, dict(zip(given, others, strict=True)))

@@ -44,6 +44,12 @@ class Use(NamedTuple):
     is_code: bool
 
 
+class FileColumns(dict[str, Any]):
+    """Messages count their rows from `first_row`, and their formula sees no caller's names."""
+
+    first_row = 0
+
+
 class Formula:
     """`scope` has the caller's names. A `.` stands for no column in `reserved`."""
 
@@ -53,16 +59,21 @@ class Formula:
         self.text, self._columns = text, list(columns)
         self.context: dict[str, Any] = dict(FUNCTIONS)
         self.left = [factor for term in self._parse(self._columns)[0] for factor in term.factors]
-        self._outcomes = [name for f in self.left for name in self._use(f, scope).variables]
-        taken = {*reserved, *self._outcomes}
+        self.outcomes = [name for f in self.left for name in self._use(f, scope).variables]
+        if not self.outcomes:
+            raise ValueError(f"The left of the formula uses no column. {self._known()}")
+        is_column = len(self.left) == 1 and self._use(self.left[0], {}).is_whole
+        self.outcome = self.outcomes[0] if is_column else None
+        taken = {*reserved, *self.outcomes}
         self.right = self._parse([name for name in self._columns if name not in taken])[1]
         self.uses = {
             factor.expr: self._use(factor, scope) for term in self.right for factor in term.factors
         }
         self.variables = list(dict.fromkeys(v for u in self.uses.values() for v in u.variables))
-        self.needed = list(dict.fromkeys([*self._outcomes, *self.variables]))
+        self.needed = list(dict.fromkeys([*self.outcomes, *self.variables]))
         self.dates: set[str] = set()  # the variables that `split` turned into days
         self.offset: str | None = None  # the column that it came from
+        self.first_row = 0
         self._check()
 
     def split(self, data: Mapping[str, Any], given: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
@@ -171,7 +182,7 @@ class Formula:
                 "The formula has no term but the intercept. Any fit's `likelihood_ratio` and "
                 "`wald` test it against that model."
             )
-        if both := [name for name in self.variables if name in self._outcomes]:
+        if both := [name for name in self.variables if name in self.outcomes]:
             raise ValueError(f"{both[0]!r} is on both sides of the formula.")
 
     def _outcome(self, factor: Any, data: Mapping[str, Any]) -> Any:
@@ -200,7 +211,10 @@ def read_formula(
     """The formula, X, and `infer`'s arguments for each row, among which "y" was the data."""
     data = columns_in(given["y"])
     reserved = [name for name in given.values() if isinstance(name, str)]
-    formula = Formula(text, data, caller.f_globals | dict(caller.f_locals), reserved)
+    from_file = isinstance(given["y"], FileColumns)
+    scope = {} if from_file else caller.f_globals | dict(caller.f_locals)
+    formula = Formula(text, data, scope, reserved)
+    formula.first_row = given["y"].first_row if from_file else 0
     return formula, *formula.split(data, given)
 
 

@@ -265,7 +265,7 @@ class Inference(Questions, Document):
         tests = self.linearity(), self.calibration(), self.dispersion
         found = Diagnostics(vif, self._influence, *tests, self.cov_type, first_row)
         if found.curved:
-            found.formula = bent_formula(self._terms, found.curved, self.outcome)
+            found.suggested_formula = bent_formula(self._terms, found.curved, self.outcome)
         return found
 
     def table(self, level: float = 0.95, method: str = "wald") -> ResultTable:

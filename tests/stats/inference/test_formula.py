@@ -240,8 +240,8 @@ def test_new_rows_that_cannot_be_read(row, message):
 def test_the_advice_is_a_formula_that_mends_the_bend():
     frame = patients(n=4000).rename(columns={"age": "age now"})
     plain = infer(frame.drop(columns="y"), frame.y).diagnostics()
-    assert plain.formula == "y ~ log(dose) + bs(`age now`, df=4) + arm + smokes"
+    assert plain.suggested_formula == "y ~ log(dose) + bs(`age now`, df=4) + arm + smokes"
     assert "log(dose)" in str(plain)
-    advice = infer("y ~ dose * arm + `age now`", frame).diagnostics().formula
+    advice = infer("y ~ dose * arm + `age now`", frame).diagnostics().suggested_formula
     assert advice == "y ~ log(dose) + arm + bs(`age now`, df=4) + log(dose):arm"
     assert not infer(advice, frame).diagnostics().curved
