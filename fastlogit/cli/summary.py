@@ -59,7 +59,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from fastlogit.files.inference import FIRST_ROW
+    from fastlogit.files.cells import FIRST_ROW
     from fastlogit.stats.inference.intervals import critical_value
     from fastlogit.stats.rendering import plain
 

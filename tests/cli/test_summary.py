@@ -202,3 +202,16 @@ def test_a_formula_of_counts_with_decimal_commas(run, line):
     Path("a.csv").write_text("dose;dead;alive;note\n0,5;1;9;a\n1,5;4;6;b\n2,5;NA;3;c\n3,5;8;2;d\n")
     found = json.loads(run(f"summary a.csv --json --formula {line}").out)
     assert_allclose(found["coef"], infer(np.log([0.5, 1.5, 3.5]), [1, 4, 8], trials=[10] * 3).coef)
+
+
+def test_a_formula_reads_only_its_columns_as_the_file_spells_them(run, trial):
+    odd = trial.assign(age=trial.age.mask(trial.index == 4), note=["a few words", None] * 100)
+    odd.to_csv("a.csv", sep=";", decimal=",", na_rep="NA")
+    line = "summary a.csv --formula cured~log(age)*drug --base drug=old --cluster clinic --json"
+    found, rest = json.loads(run(line).out), trial.drop(index=4)
+    expected = smf.logit("cured ~ np.log(age) * C(drug, Treatment('old'))", rest).fit(
+        disp=0, cov_type="cluster", cov_kwds={"groups": rest.clinic}
+    )
+    assert found["dropped"] == [5]
+    assert_allclose(sorted(found["coef"]), sorted(expected.params), rtol=1e-6)
+    assert_allclose(sorted(found["std_err"]), sorted(expected.bse), rtol=1e-6)

@@ -162,3 +162,18 @@ def test_a_refusal_names_the_row_and_what_was_dropped(frame):
             infer(frame[columns], frame.cured)
     with pytest.raises(ValueError, match=r"cannot determine.*298 of the 300 rows are left out"):
         infer(frame[["dose", "age"]], np.arange(300) % 2, missing="drop")
+
+
+def test_a_formula_has_all_of_this_too(frame):
+    frame = frame.assign(w=1.5 + frame.index % 4, unused=np.nan, twin=frame.arm == "c")
+    frame["y"] = pd.Categorical.from_codes(frame.cured, ["control", "case"])
+    frame = frame.assign(dose=frame.dose.mask(frame.index == 3)).set_axis(range(700, 1000))
+    options = {"weights": "survey", "missing": "drop", "collinear": "drop"}
+    fit = infer("y ~ dose + arm + twin", frame, sample_weight="w", **options)
+    rest = frame.drop(index=703)
+    expected = infer(rest[["dose", "arm"]], rest.cured, sample_weight=rest.w, weights="survey")
+    assert_allclose([fit.coef, fit.std_err], [expected.coef, expected.std_err])
+    assert fit.dropped.tolist() == [703]
+    assert fit.influence().table().row.tolist() == rest.index.tolist()
+    assert_allclose(fit.diagnostics().vif.vif, expected.diagnostics().vif.vif)
+    assert_allclose(fit.test("dose", "arm").statistic, expected.wald.statistic)
