@@ -122,7 +122,9 @@ def infer(
     X, y, sample_weight, offset, trials, groups, strata = map(rows.taken, [X, *others])
     with Team(n_jobs) as team:
         read = partial(ModelTerms, X, names, missing=missing, team=team, formula=formula)
-        with nullcontext() if rows.first else rows.renumbering():  # a file's table names its own
+        with (
+            nullcontext() if rows.first and not formula else rows.renumbering()
+        ):  # a file's table names its own
             terms = read(encoder)
         n_rows = terms.design.shape[0]
         with rows.renumbering():

@@ -58,18 +58,21 @@ class Formula:
     ) -> None:
         self.text, self._columns = text, list(columns)
         self.context: dict[str, Any] = dict(FUNCTIONS)
-        self.left = [factor for term in self._parse(self._columns)[0] for factor in term.factors]
+        left, self.right = self._parse(self._columns)
+        self.left = [factor for term in left for factor in term.factors]
         self.outcomes = [name for f in self.left for name in self._use(f, scope).variables]
         if not self.outcomes:
             raise ValueError(f"The left of the formula uses no column. {self._known()}")
         is_column = len(self.left) == 1 and self._use(self.left[0], {}).is_whole
         self.outcome = self.outcomes[0] if is_column else None
         taken = {*reserved, *self.outcomes}
-        self.right = self._parse([name for name in self._columns if name not in taken])[1]
+        if "." in text:
+            self.right = self._parse([name for name in self._columns if name not in taken])[1]
         self.uses = {
             factor.expr: self._use(factor, scope) for term in self.right for factor in term.factors
         }
         self.variables = list(dict.fromkeys(v for u in self.uses.values() for v in u.variables))
+        self.categories = {u.variables[0] for u in self.uses.values() if u.is_whole and u.is_code}
         self.needed = list(dict.fromkeys([*self.outcomes, *self.variables]))
         self.dates: set[str] = set()  # the variables that `split` turned into days
         self.offset: str | None = None  # the column that it came from
@@ -121,6 +124,7 @@ class Formula:
             except Exception as error:
                 unknown = isinstance(error.__cause__ or error, NameError)
                 hint = f" {self._known()}" * unknown
+                hint += " Put a term that gives words inside C()." * ("string" in str(error))
                 raise ValueError(f"The formula {self.text!r} failed. {error}{hint}") from error
 
     def _parse(self, available: list[str]) -> tuple[Any, Any]:

@@ -1,6 +1,7 @@
 """The columns of a formula, for the fitted rows and for new or altered ones."""
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -47,11 +48,25 @@ class FormulaRecipe(Recipe):
         self._sound: set[int] = set()  # the terms that are known to go row by row
         self._ranges: dict[str, tuple[float, float, float, Floats]] = {}
         self._smooth: dict[str, bool] = {}
-        output = "sparse" if self._is_sparse() else "pandas"
-        matrix = self._evaluate(formula.right, self._frame, output=output, na_action="ignore")
-        self._spec, names = matrix.model_spec, list(matrix.model_spec.column_names[1:])
+        sparse, (intercept, *self._parsed) = self._is_sparse(), formula.right
+        # A number that is only a column needs no code, and formulaic would copy it twice.
+        self._lone = self._lone_numbers()
+        self._plain = set() if sparse else self._lone
+        for name in set(X) - self._plain:  # these are needed again, and the user's may change
+            self._frame[name] = self._frame[name].copy()
+        coded = [term for term in self._parsed if _name_of(term) not in self._plain]
+        options = {"output": "sparse" if sparse else "pandas", "na_action": "ignore"}
+        matrix = self._evaluate([intercept, *coded], self._frame, **options)
+        self._spec = matrix.model_spec
+        names: list[str] = []
+        made = {row.term: row.columns for row in self._spec.structure}
+        self._spans = []  # of each term's columns
+        for term in self._parsed:
+            own = made.get(term, [_name_of(term)])
+            self._spans.append(range(len(names), len(names) + len(own)))
+            names += own
         check_size(len(names))
-        super().__init__(self._as_design(matrix, team), names)
+        super().__init__(self._as_design(matrix, self._frame, names, team), names)
 
     def read(self, X: Any, team: Team) -> Design:
         given = columns_in(X)
@@ -61,17 +76,18 @@ class FormulaRecipe(Recipe):
         _check_complete(new)
         self._check_row_by_row(range(len(self.terms)))
         frame = pd.DataFrame({name: self._as_fitted(name, new[name]) for name in new}, copy=False)
-        return self._as_design(self._evaluate(self._spec, frame), team)
+        return self._as_design(self._evaluate(self._spec, frame), frame, self.names, team)
 
     def values(self, name: str) -> NDArray[Any]:
         levels = self.variable(name).levels
+        if name in self._plain:  # which was not copied
+            return super().values(name)
         if levels is None:
             return self._frame[name].to_numpy(np.float64)
         return pd.Index(levels).get_indexer(self._frame[name])
 
     def is_plain(self, name: str) -> bool:
-        (first, *others), plain = self.variables[name].columns, self.formula.uses.get(name)
-        return not others and plain is not None and self.names[first] == name
+        return name in self._lone
 
     def tied_to(self, column: int) -> list[int]:
         own = next(term for term in self.terms if column in term.columns)
@@ -133,21 +149,27 @@ class FormulaRecipe(Recipe):
 
     def _typed(self, column: Any) -> Any:
         """Numbers as floats, whose powers do not overflow, and levels without those not seen."""
-        uses = {e: use for e, use in self.formula.uses.items() if column.name in use.variables}
         column = column.reset_index(drop=True).infer_objects()
         if isinstance(column.dtype, pd.CategoricalDtype):
             return column.cat.remove_unused_categories()
         if column.dtype.kind not in "biuf":  # formulaic is quickest with codes
-            return column.astype("category") if all(u.is_whole for u in uses.values()) else column
+            return column.astype("category") if self.is_linear(column.name) else column
         if column.dtype.kind == "b":
-            return column.copy()
-        named = any(use.is_whole and use.is_code for use in uses.values())
-        return column.astype(np.int64 if named and not (column % 1).any() else np.float64).copy()
+            return column
+        named = column.name in self.formula.categories
+        kind = np.int64 if named and not (column % 1).any() else np.float64
+        return column if column.dtype == kind else column.astype(kind)
+
+    def _lone_numbers(self) -> set[str]:
+        """Those that are a term on their own, and in no other."""
+        terms = Counter(
+            v for t in self._parsed for f in t.factors for v in self._variables_in([f.expr])
+        )
+        lone = (_name_of(term) for term in self._parsed if len(term.factors) == 1)
+        return {name for name in lone if terms[name] == 1 and not self._is_category(name)}
 
     def _is_category(self, name: str) -> bool:
-        uses = self.formula.uses.values()
-        named = any(use.is_whole and use.is_code and use.variables == [name] for use in uses)
-        return named or self._frame[name].dtype.kind not in "biuf"
+        return name in self.formula.categories or self._frame[name].dtype.kind not in "biuf"
 
     def _is_sparse(self) -> bool:
         """Also refuses too many levels, before each has been given a column."""
@@ -177,34 +199,41 @@ class FormulaRecipe(Recipe):
                     raise ValueError(f"{expr} has no value in row {empty.argmax()}.")
         return matrix
 
-    def _as_design(self, matrix: Any, team: Team) -> Design:
+    def _as_design(self, matrix: Any, frame: Any, names: list[str], team: Team) -> Design:
         """Without the intercept."""
-        names, values = matrix.model_spec.column_names[1:], matrix.__wrapped__
+        values = matrix.__wrapped__
         if matrix.model_spec.output == "sparse":
             values = values[:, 1:]
         else:
-            columns = [column.to_numpy() for _, column in values.items()][1:]
+            columns = [
+                (frame if name in self._plain else values)[name].to_numpy() for name in names
+            ]
             for name, column in zip(names, columns, strict=True):
                 if column.dtype.kind not in "biuf":
                     raise ValueError(f"{name} is not a number. If it is a category, use C().")
             each = [(j,) for j in range(len(columns))]
-            values = assemble([Factor(1, c) for c in columns], each, len(values), False, team)
+            values = assemble([Factor(1, c) for c in columns], each, len(frame), False, team)
         design = as_design(values, team)
         design.names = np.array(names, object)
-        design.check_values()
+        if not np.isfinite(design.values).all():
+            row, column, _ = design.largest_value()
+            raise ValueError(f"{names[column]} is not a finite number in row {row}.")
+        design.sound = True
         return design
 
     def _learn(self) -> None:
-        for term, places in list(self._spec.term_indices.items())[1:]:
-            factors = tuple(factor.expr for factor in term.factors)
-            self.terms.append(Term(":".join(factors), [j - 1 for j in places], factors))
+        for term, span in zip(self._parsed, self._spans, strict=True):
+            self.terms.append(Term(_name_of(term), span, tuple(f.expr for f in term.factors)))
+        columns_of: dict[str, list[int]] = defaultdict(list)
+        for term in self.terms:
+            for name in self._variables_in(term.factors):
+                columns_of[name].extend(term.columns)
         codings = {factor.expr: own for factor, own in self._spec.factor_contrasts.items()}
         for name in self._frame:
-            columns = [j for k in self._terms_with([name]) for j in self.terms[k].columns]
             levels = None
             if self._is_category(name):
                 levels = pd.Categorical(self._frame[name]).categories.tolist()
-            self.variables[name] = Variable(columns, levels)
+            self.variables[name] = Variable(columns_of[name], levels)
         for expr, coding in codings.items():
             use, levels = self.formula.uses[expr], list(coding.levels)
             if not isinstance(coding.contrasts, TreatmentContrasts):
@@ -219,6 +248,7 @@ class FormulaRecipe(Recipe):
             for term in self.terms:
                 if term.factors == (expr,) and len(term.columns) == len(others):
                     for j, level in zip(term.columns, others, strict=True):
+                        self.aliases[f"{name}={level}"] = j
                         self.steps[j] = f"{name}={level}, in place of {name}={base},"
 
     def _as_fitted(self, name: str, column: Any) -> Any:
@@ -244,13 +274,20 @@ class FormulaRecipe(Recipe):
 
     def _columns(self, terms: tuple[int, ...], frame: Any) -> Floats:
         """Those of some terms, as (columns, rows)."""
-        if not terms:
-            return np.empty((0, 1))
         self._check_row_by_row(terms)
-        if terms not in self._subsets:
-            self._subsets[terms] = self._spec.subset([self._spec.terms[k + 1] for k in terms])
-        matrix = self._evaluate(self._subsets[terms], frame.reset_index(drop=True))
-        return np.asarray(dense(matrix.__wrapped__), np.float64).T
+        coded = tuple(k for k in terms if self.terms[k].name not in self._plain)
+        made: Any = iter(())
+        if coded:
+            if coded not in self._subsets:
+                self._subsets[coded] = self._spec.subset([self._parsed[k] for k in coded])
+            matrix = self._evaluate(self._subsets[coded], frame.reset_index(drop=True))
+            made = iter(np.asarray(dense(matrix.__wrapped__), np.float64).T)
+        columns = [
+            next(made) if k in coded else frame[self.terms[k].name].to_numpy(np.float64)
+            for k in terms
+            for _ in self.terms[k].columns
+        ]
+        return np.array(columns) if columns else np.empty((0, 1))
 
     def _check_row_by_row(self, terms: Sequence[int]) -> None:
         """Code such as `x - x.mean()` would mean something else for other rows."""
@@ -306,10 +343,14 @@ class FormulaRecipe(Recipe):
         ) and bool(sizes.any())
 
 
+def _name_of(term: Any) -> str:
+    return ":".join(factor.expr for factor in term.factors)
+
+
 def _check_complete(frame: Any) -> None:
     for name, column in frame.items():
         if (empty := column.isna().to_numpy()).any():
             raise ValueError(
                 f"Column {name!r} is empty (NaN) in {empty.sum():,} of its rows, first in row "
-                f"{empty.argmax()}. Fill those cells, or fit with missing='drop'."
+                f"{empty.argmax()}. Fill those cells or drop the rows."
             )

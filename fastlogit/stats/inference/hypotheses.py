@@ -100,10 +100,12 @@ def contrast(
         isinstance(weight, Real) and math.isfinite(weight) for weight in weights.values()
     ):
         raise ValueError("A contrast is a dict from coefficients' names to numbers.")
-    mix = np.zeros(len(root))
+    mix, aliases = np.zeros(len(root)), terms.recipe.aliases
     for name, weight in weights.items():
         if name in terms.names:
             mix[terms.names.index(name)] += weight
+        elif name in aliases and (places := terms.places([aliases[name]])):
+            mix[places] += weight
         elif name in ("intercept", "Intercept"):
             mix += weight * np.append(-maximum.sample.shift, 1)
         else:

@@ -200,7 +200,7 @@ class Questions:
         as_classifier(self._maximum, self._terms, self._offset_order).save(path)
 
     def _scored(self, X: Any, offset: Any, team: Team) -> tuple[Matrix, Floats]:
-        maximum, formula, X = self._maximum, self._terms.formula, as_rows(X)
+        maximum, formula, X = self._maximum, self._terms.formula, as_rows(X, self._terms)
         if formula and offset is None:
             offset = formula.offset_in(X)
         if maximum.sample.targets.offsets is not None:

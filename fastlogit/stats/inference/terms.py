@@ -160,8 +160,10 @@ def _as_columns(X: Any) -> Any:
     return X.to_frame() if hasattr(X, "to_frame") else X.reshape(-1, 1)
 
 
-def as_rows(X: Any) -> Any:
+def as_rows(X: Any, terms: ModelTerms) -> Any:
     """In a dict, a single value stands for every row, or makes one if all are single."""
+    if hasattr(X, "iloc") and X.ndim == 1 and terms.source_names[0] in X.index:
+        X = X.to_dict()  # one row of a frame
     if not isinstance(X, Mapping) or hasattr(X, "toarray"):
         return X
     single = {k for k, v in X.items() if isinstance(v, str) or not hasattr(v, "__len__")}

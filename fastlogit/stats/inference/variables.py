@@ -82,6 +82,7 @@ class Recipe:
         self.variables: dict[str, Variable] = {}
         self.terms: list[Term] = []
         self.steps: dict[int, str] = {}  # what a rise of 1 in a column is, unless just "each unit"
+        self.aliases: dict[str, int] = {}  # other names of some columns
         self._learn()
 
     def variable(self, name: str) -> Variable:

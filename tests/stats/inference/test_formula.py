@@ -90,6 +90,15 @@ def test_effects_follow_a_variable_through_its_terms():
     assert_allclose(table.std_err[0], np.sqrt(gradient @ peer.cov_params() @ gradient), 1e-6)
 
 
+@pytest.mark.parametrize("term", ["2:dose", "I(-dose)", "scale(dose)", "Q('dose')"])
+def test_an_effect_is_in_the_variables_own_unit(term):
+    found, expected = (infer(f"y ~ {t} + C(age)", patients(n=1500)) for t in (term, "dose"))
+    effects = [
+        {r["term"]: r["effect"] for r in f.marginal_effects_table()} for f in (found, expected)
+    ]
+    assert_allclose(effects[0]["dose"], effects[1]["dose"], 1e-7)
+
+
 def test_a_splines_slope_is_right_at_the_edges_of_the_data():
     frame = patients().assign(age=lambda f: f.age // 15)
     spline, powers = (
@@ -207,7 +216,7 @@ def test_a_term_that_depends_on_other_rows_is_not_made_again(term):
         ("y ~ dose + offset(age)", "offset='column'"),
         ("y ~ ns(age, 3)", "natural spline is cr"),
         ("y ~ cr(age, df=4)", "constraints='center'"),
-        ("y ~ log(smokes)", r"infinity in row \d+, column 'log\(smokes\)'"),
+        ("y ~ log(smokes)", r"log\(smokes\) is not a finite number in row \d+"),
         ("y ~ pd.cut(age, [30, 50, 90])", "has no value in row"),
         ("y ~ C(arm, levels=['a', 'b'])", "does not know the levels {'c'}"),
         ("y ~ I(dose * outside)", "Add it to the data"),
@@ -227,7 +236,7 @@ def test_a_clear_error(formula, message):
         ({"arm": "z"}, "no level 'z'"),
         ({"dose": "x"}, "must hold numbers"),
         ({"dose": None}, "'dose' is empty"),
-        ({"dose": -1}, "NaN in row 0"),
+        ({"dose": -1}, "not a finite number in row 0"),
         ({"age": 200}, "extrapolation"),
     ],
 )

@@ -38,7 +38,7 @@ def test_a_saved_fit_predicts_the_same(kind, n_classes, tmp_path):
     places = list(map(model.classes_.tolist().index, fit.classes))
     assert_allclose(model.predict_proba(frame, offset)[:, places], proba, 1e-10)
     assert (model.predict(frame, offset) == fit.classes[proba.argmax(axis=1)]).all()
-    assert_allclose(fit.predict_proba(frame.iloc[0].to_dict(), offset[:1]), proba[:1])
+    assert_allclose(fit.predict_proba(frame.iloc[0], offset[:1]), proba[:1])
     for each in (fit, model):
         with pytest.raises(ValueError, match="offset"):
             each.predict_proba(frame)
@@ -72,6 +72,12 @@ def test_an_odds_ratio_for_a_step():
     )
     assert fit.odds_ratio("arm").term.tolist() == ["arm=a against b", "arm=c against b"]
     assert_allclose(fit.odds_ratio("arm").p_value, fit.p_values[3:5])
+
+
+def test_a_contrast_of_a_formulas_levels():
+    found = infer("y ~ arm + age", patients()).contrast({"arm=c": 1, "arm=b": -1})
+    expected = infer("y ~ C(arm, Treatment('b')) + age", patients())
+    assert_allclose([*found.coef, *found.std_err], [expected.coef[2], expected.std_err[2]])
 
 
 def test_an_odds_ratio_through_a_curve_and_a_product():
