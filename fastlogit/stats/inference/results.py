@@ -74,7 +74,7 @@ class Inference(Questions, Document):
     ) -> None:
         self._maximum, self._terms, self._root = maximum, terms, maximum.root
         self.left_out = terms.left_out
-        self._rows, self.dropped, self.notes = rows, rows.dropped, rows.notes()
+        self._rows, self.dropped, self.notes = rows, rows.dropped, rows.notes() + terms.notes
         cov_type, clusters, self._stratified = *sampling[:2], sampling.strata is not None
         if cov_type != "model":
             self._root = covariance.sandwich_root(maximum, sampling)

@@ -182,6 +182,10 @@ def _take(given: Any, rows: Indices) -> Any:
         return given._replace(columns=columns, n_rows=len(rows))
     if isinstance(given, list | tuple | range):
         return [given[row] for row in rows.tolist()]
-    if hasattr(given, "iloc") or frames.is_arrow(given):
+    if frames.is_arrow(given):  # which would import pandas to read NumPy's positions
+        pa = sys.modules["pyarrow"]
+        places = pa.py_buffer(rows.astype(np.int64))
+        return given.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, places]))
+    if hasattr(given, "iloc"):
         return given.take(rows)
     return frames.take_rows(given, rows) if hasattr(type(given), "columns") else given[rows]

@@ -9,6 +9,7 @@ from fastlogit.problem.frames import as_array, check_names, frame_columns, is_ar
 from fastlogit.runtime.team import Team
 from fastlogit.stats.inference.reading import FILLING, strict_encoder
 from fastlogit.stats.inference.variables import EncodedRecipe, Recipe, Term, check_size
+from fastlogit.stats.rendering import listing
 
 if TYPE_CHECKING:
     from fastlogit.stats.inference.formula import Formula
@@ -38,6 +39,11 @@ class ModelTerms:
         self.design, self.names = self.recipe.design, self.recipe.names
         self.kept = list(range(len(self.names)))  # the recipe's columns that are in the model
         self.left_out: list[str] = []
+        self.notes: list[str] = []
+        if self.encoder and (powers := self._idle_powers()):
+            self.leave_out(powers)
+            names = listing(self.left_out)
+            self.notes.append(f"Powers of a column of 0 and 1 are left out as repeats: {names}.")
 
     @property
     def source_names(self) -> list[str]:
@@ -97,6 +103,11 @@ class ModelTerms:
             raise ValueError(f"X has {design.shape[1]} columns, but the fit had {fitted.shape[1]}.")
         design.check_values()
         return self._narrowed(design)
+
+    def _idle_powers(self) -> list[int]:
+        raised = [(t, {f for f in t.factors if t.factors.count(f) > 1}) for t in self.recipe.terms]
+        idle = set(filter(self.recipe.levels, set().union(*(names for _, names in raised))))
+        return [j for term, names in raised if names & idle for j in term.columns]
 
     def _recipe_of(
         self, X: Any, names: Sequence[str] | None, encoder: Any, missing: str, team: Team

@@ -177,3 +177,16 @@ def test_a_formula_has_all_of_this_too(frame):
     assert fit.influence().table().row.tolist() == rest.index.tolist()
     assert_allclose(fit.diagnostics().vif.vif, expected.diagnostics().vif.vif)
     assert_allclose(fit.test("dose", "arm").statistic, expected.wald.statistic)
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+def test_a_column_of_0_and_1_has_products_but_no_powers(frame, standardize):
+    x, z = frame.dose, frame.index.to_numpy() % 2
+    encoder = TableEncoder(degree=3, standardize=standardize)
+    fit = infer({"x": x, "z": z}, frame.cured, encoder=encoder)
+    by_hand = infer(np.c_[x, x**2, x**3, z, x * z, x**2 * z], frame.cured)
+    assert_allclose(fit.deviance, by_hand.deviance)
+    assert sorted(fit.left_out) == ["x * z^2", "z^2", "z^3"]
+    margins = fit.margins("z").probability
+    new = [fit.predict_interval({"x": x, "z": 0 * z + k}).probability.mean() for k in (0, 1)]
+    assert_allclose(margins, new)
