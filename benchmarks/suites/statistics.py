@@ -77,3 +77,26 @@ class Evaluate:
 
     def time_plots(self, _):
         plots.report_figure(evaluate(self.y, self.proba))
+
+
+class Formula:
+    number, warmup_time = 1, 0
+    formula = "y ~ . - x0 + bs(x0, df=4) + x1:kind"
+
+    def setup(self):
+        X, y = table(200_000, 20)
+        self.data = {f"x{j}": column for j, column in enumerate(X.T)}
+        self.data |= {"kind": np.resize(list("abcde"), len(y)), "y": y}
+        self.fit = infer(self.formula, self.data)
+
+    def time_infer(self):
+        infer(self.formula, self.data)
+
+    def time_margins(self):
+        self.fit.margins("kind", "x0")
+
+    def time_marginal_effects(self):
+        self.fit.marginal_effects()
+
+    def time_anova(self):
+        self.fit.anova()
