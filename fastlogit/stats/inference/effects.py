@@ -66,7 +66,7 @@ def margins(
     level: float,
 ) -> ResultTable:
     z, recipe = intervals.critical_value(level), terms.recipe
-    given = _grid(recipe, at)
+    given = _grid(terms, names, at)
     weights = maximum.sample.weights
     grid = {name: given.get(name) or _usual_values(recipe, name, weights) for name in names} | given
     if (count := math.prod(map(len, grid.values()))) > MOST_MARGINS:
@@ -101,7 +101,7 @@ def odds_ratios(
     level: float,
 ) -> ResultTable:
     recipe = terms.recipe
-    own, grid = recipe.variable(name), _grid(recipe, at)
+    own, grid = recipe.variable(name), _grid(terms, [name], at)
     if own.levels is not None and step is not None:
         raise ValueError(f"{name!r} is a category, so it has no step. Its levels are compared.")
     step = 1 if step is None else step
@@ -135,10 +135,15 @@ def odds_ratios(
     return combinations(maximum, root, labels, np.array(mixes), level)
 
 
-def _grid(recipe: Recipe, at: Mapping[str, Any] | None) -> dict[str, list[Any]]:
+def _grid(
+    terms: ModelTerms, names: Sequence[str], at: Mapping[str, Any] | None
+) -> dict[str, list[Any]]:
     if not isinstance(at, Mapping | None):
         raise ValueError(f"at must be a dict from a variable to its values. Got {at!r} instead.")
-    grid = {}
+    recipe, grid = terms.recipe, {}
+    for name in [*names, *(at or ())]:
+        if not terms.places(recipe.variable(name).columns):
+            raise ValueError(f"{name!r} was left out of the model, since other terms imply it.")
     for name, values in (at or {}).items():
         listed = as_list(values) if np.ndim(values) else [values]
         grid[name] = [recipe.checked(name, value) for value in listed]

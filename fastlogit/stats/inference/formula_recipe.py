@@ -331,6 +331,8 @@ class FormulaRecipe(Recipe):
     def _has_slope(self, name: str) -> bool:
         """A step, as in `I(age > 65)`, has none: nothing changes, or all at once."""
         rows = np.unique(self.values(name), return_index=True)[1]
+        if len(rows) == 1:
+            return False
         frame = self._frame.iloc[rows[[0, *spread(len(rows), PROBED_VALUES), -1]]]
         fine, coarse = (self._differences(name, frame, step) for step in (STEP, 16 * STEP))
         sizes = np.abs(coarse).mean(axis=1, keepdims=True)

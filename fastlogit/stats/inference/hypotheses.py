@@ -35,10 +35,9 @@ def as_method(method: Any, cov_type: str) -> str:
 def joint_test(
     maximum: Maximum, terms: ModelTerms, root: Floats, names: Sequence[Any], method: str
 ) -> ChiSquared:
-    flat = [name for each in names for name in ([each] if np.ndim(each) == 0 else each)]
-    if not flat:
+    if not names:
         raise ValueError("Name the variables or terms to test. `anova` tests each in turn.")
-    places = sorted({place for name in flat for place in _places(terms, name)})
+    places = sorted({place for name in names for place in _places(terms, name)})
     (statistic,) = _statistics(maximum, root, [places], method)
     whole = [term.name for term in terms.terms if set(term.columns) <= set(places)]
     covered = {j for term in terms.terms if term.name in whole for j in term.columns}

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastlogit.io.streams import FilePath
@@ -68,7 +69,7 @@ class Questions:
         level : float, default=0.95
             The confidence level.
         """
-        return effects.margins(self._maximum, self._terms, self._root, variables, at, level)
+        return effects.margins(self._maximum, self._terms, self._root, _flat(variables), at, level)
 
     def odds_ratio(
         self,
@@ -103,7 +104,7 @@ class Questions:
             None is the likelihood-ratio test with cov="model", and otherwise Wald's.
         """
         method = hypotheses.as_method(method, self.cov_type)
-        return hypotheses.joint_test(self._maximum, self._terms, self._root, terms, method)
+        return hypotheses.joint_test(self._maximum, self._terms, self._root, _flat(terms), method)
 
     def anova(self, method: str | None = None) -> ResultTable:
         """A test of each term, given all others but the interactions that contain it (type II).
@@ -216,3 +217,8 @@ class Questions:
     @cached_property
     def _effects(self) -> effects.Effects:
         return effects.average_effects(self._maximum, self._terms, self._root)
+
+
+def _flat(names: tuple[Any, ...]) -> list[str]:
+    """Names that were given one by one, or in a list."""
+    return [name for each in names for name in (each if np.ndim(each) else [each])]

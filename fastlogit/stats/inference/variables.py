@@ -58,7 +58,8 @@ class Term(NamedTuple):
 
     def is_within(self, other: "Term") -> bool:
         """Whether `other` is this term times something."""
-        return Counter(self.factors) < Counter(other.factors)
+        longer = len(self.factors) < len(other.factors)
+        return longer and Counter(self.factors) < Counter(other.factors)
 
 
 class Block:

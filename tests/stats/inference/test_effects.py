@@ -81,6 +81,15 @@ def test_margins_with_every_variable_set_are_predictions(n_classes):
     assert_allclose([found.probability, found.low, found.high], np.reshape(expected, (3, -1)), 1e-6)
 
 
+def test_a_column_that_was_left_out_has_no_effect_of_its_own():
+    frame = patients().assign(twice=lambda f: 2 * f.dose)
+    fit = infer(frame[["dose", "twice", "arm"]], frame.y, collinear="drop")
+    found, expected = (f.marginal_effects_table() for f in (fit, infer("y ~ dose + arm", frame)))
+    assert_allclose([found.effect, found.std_err], [expected.effect, expected.std_err])
+    with pytest.raises(ValueError, match="left out"):
+        fit.margins("twice")
+
+
 def test_the_values_that_margins_chooses():
     frame = patients()
     fit = infer(frame.drop(columns="y").rename(columns={"smokes": "low"}), frame.y)
