@@ -107,7 +107,7 @@ def evaluate_files(
             warn(f"{problem}, which are not measured.")
         elif len(classes) > 2 and 2 * sum(labels.counts[name] for name in classes) > n_rows:
             # Among many classes, a rare one may well have been absent from the training rows.
-            warn(f"{problem}, which count as mistakes with a probability of 0.")
+            warn(f"{problem}, which count as mistakes and are left out of the log loss.")
         else:
             raise ValueError(f"{problem}.")
     if labels.several:
@@ -131,7 +131,9 @@ def joined_report(
     if not isinstance(probas[0], tuple):
         proba = np.concatenate(probas)
         proba = np.pad(proba, [(0, 0), (0, len(unknown))]) if unknown else proba
-        return evaluate(truth, proba, classes=names, threshold=threshold, positive=name)
+        report = evaluate(truth, proba, classes=names, threshold=threshold, positive=name)
+        report._n_unknown = len(unknown)
+        return report
     places, proba = map(np.concatenate, zip(*probas, strict=True))
     if model.kind_ == "multilabel":
         rows, columns = LabelMatrix.stacked(chosen).nonzero()

@@ -74,7 +74,7 @@ class Holdout:
             others = f", as are those of {len(unknown) - 1:,} more" * (len(unknown) > 1)
             warn(
                 f"All the rows of {unknown[0][:40]!r} are held out{others}. They count as "
-                "mistakes with a probability of 0."
+                "mistakes and are left out of the log loss."
             )
         scorer = Scorer(trial, measured_count(trial, "auto"))
         answers = [scorer._answers(trial, batch.X) for batch in self._batches(held, width)]

@@ -81,6 +81,8 @@ def test_labels_that_only_held_out_rows_have_are_mistakes_and_stay_in_the_model(
     printed = run("train a.txt --holdout 0.1 -o m" + " --threshold all=0.4" * several)
     assert measure(printed, "accuracy") == pytest.approx(1 - n_rare / 1000, abs=0.02)
     assert "are held out" in printed.err
+    if n_rare == 20:  # each such row once added 708 to the sum
+        assert measure(printed, "log loss") < (0.02 if several else 0.5)
     assert len(load("m").classes_) == n_rare + 2 + several
 
 
