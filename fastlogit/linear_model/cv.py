@@ -26,7 +26,7 @@ from fastlogit.base.parameters import (
 from fastlogit.exceptions import warn
 from fastlogit.io.model.state import State
 from fastlogit.linear_model.certified import CertifiedClassifier
-from fastlogit.linear_model.dialect import UNSET, stated_ratio
+from fastlogit.linear_model.dialect import RATIOS, UNSET, stated_ratio
 from fastlogit.linear_model.folds import Fold, folds_of
 from fastlogit.linear_model.held_out import TermBlock
 from fastlogit.linear_model.judge import Judge, Marks
@@ -87,7 +87,10 @@ class LogisticRegressionCV(SearchParameters, CertifiedClassifier):
         "'best', or '1se' for the smallest C within one standard error of the best.",
     )
     refit: bool = parameter(
-        True, FLAG, "For scikit-learn's scripts. The model is always fitted again on all the rows."
+        True,
+        FLAG,
+        "Whether to fit again on all the rows. If not, the coefficients, C_ and l1_ratio_ are the "
+        "means of each fold's best, which is no optimum: gap_ is NaN.",
     )
     use_legacy_attributes: bool | str = parameter(
         False,
@@ -161,7 +164,8 @@ class LogisticRegressionCV(SearchParameters, CertifiedClassifier):
         if self.penalty in (None, "none"):
             raise ValueError("With penalty=None there is no C to choose. Use LogisticRegression.")
         given: Any = self.l1_ratios if self._ratios_are_given() else [None]
-        return [stated_ratio(self.penalty, ratio, "l1_ratios") for ratio in given]
+        ratios = [stated_ratio(self.penalty, ratio, "l1_ratios") for ratio in given]
+        return ratios[:1] if self.penalty in RATIOS else ratios
 
     def _search(
         self,
@@ -192,8 +196,10 @@ class LogisticRegressionCV(SearchParameters, CertifiedClassifier):
             judge = Judge(self, scoring, X, y, design, targets, blocks)
             n_weights = design.shape[1] + bool(self.fit_intercept)
             size = len(folds) * len(shapes) * len(grid) * n_weights * targets.n_scores
-            judge.keeps_weights = size <= most_kept or bool(self.use_legacy_attributes)
-            progress.steps = targets.n_models
+            judge.keeps_weights = bool(
+                size <= most_kept or self.use_legacy_attributes or not self.refit
+            )
+            progress.steps = targets.n_models * bool(self.refit)
 
             def trial(Cs: Floats) -> list[tuple[Fit, Marks]]:
                 progress.steps += len(folds) * len(shapes) * len(Cs) * targets.n_models
@@ -202,22 +208,27 @@ class LogisticRegressionCV(SearchParameters, CertifiedClassifier):
 
             extend = self._usual_Cs or not changed_parameters(self, "Cs")
             found = search_grid(trial, judge, folds, grid, extend, self.selection == "1se")
-            refit = whole.fit(Request(shapes[found.which], [found.C], settings, progress))[0]
+            if self.refit:
+                C, l1_ratio = found.C, ratios[found.which]
+                final = whole.fit(Request(shapes[found.which], [C], settings, progress))[0]
+            else:
+                C, l1_ratio, final = found.mean_of_best(ratios)
         places = [
-            f" of fold {k} at C={C:g}, l1_ratio={each.l1_ratio:g}"
-            for k, each, C in product(folds, shapes, found.Cs)
+            f" of fold {k} at C={tried:g}, l1_ratio={ratio:g}"
+            for k, ratio, tried in product(folds, ratios, found.Cs)
         ]
-        self._warn_if_unproved([*found.fits.flat, refit], [*places, ""], targets)
+        fits = [*found.fits.flat, final] if self.refit else list(found.fits.flat)
+        self._warn_if_unproved(fits, [*places, ""], targets)
         if found.warning:
             warn(found.warning)
-        self._keep_fit(design, targets, refit)
+        self._keep_fit(design, targets, final)
         self.Cs_, self.l1_ratios_ = found.Cs, np.array([each.l1_ratio for each in shapes])
         self.gaps_, paths = found.gaps, None
         vars(self).pop("coefs_paths_", None)
         if judge.keeps_weights:
             paths = np.array([fit.weights[:n_weights].T for fit in found.fits[found.scored].flat])
             paths = paths.reshape(*found.scores.shape, -1, n_weights)
-        keep_results(self, found.C, shapes[found.which].l1_ratio, found.scores, paths)
+        keep_results(self, C, float(l1_ratio), found.scores, paths)
         self.cv_score_, self.cv_accuracy_ = found.score, found.accuracy
         return self
 

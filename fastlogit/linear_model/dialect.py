@@ -37,9 +37,9 @@ def stated_ratio(penalty: str | None, l1_ratio: float | None, name: str = "l1_ra
     """The share of L1. A ratio of 0 is the default, so it contradicts nothing."""
     if penalty in RATIOS:
         if l1_ratio and l1_ratio != RATIOS[penalty]:
-            raise ValueError(
-                f"penalty={penalty!r} contradicts the {l1_ratio:g} of {name}. Leave one of them "
-                "out, or use penalty='elasticnet'."
+            warn(  # and no error, since grids cross the two
+                f"penalty={penalty!r} overrides the {l1_ratio:g} of {name}, which is only used "
+                "with penalty='elasticnet' or with no `penalty`."
             )
         return RATIOS[penalty]
     if l1_ratio is None and penalty == "elasticnet":
@@ -57,7 +57,7 @@ def stated_C(penalty: str | None, C: float) -> float:
 
 def stated_method(model: Any) -> tuple[str, float, int]:
     """The solver, the gap at which it stops, and its most iterations."""
-    solver, tol, max_iter = model.solver, float(model.tol), int(model.max_iter)
+    solver, tol, max_iter = model.solver, float(model.tol), max(int(model.max_iter), 1)
     if solver in THEIR_SOLVERS:
         # Their tol bounds a gradient or a step, and a gap goes with the square of that.
         alike = max(TOL * min(tol / THEIR_TOL, 1) ** 2, LEAST_GAP)

@@ -88,7 +88,7 @@ class MethodParameters:
     )
     max_iter: int = parameter(
         MAX_ITER,
-        Rule(lambda v: is_number(v) and v >= 1 and v % 1 == 0, COUNT.wanted),  # 1e4 is one too
+        Rule(lambda v: is_number(v) and v >= 0 and v % 1 == 0, "a whole number from 0"),  # or 1e4
         "The most epochs and Newton steps, together, for each model. A limit that lets "
         "scikit-learn finish, such as 100, means at least the default.",
     )

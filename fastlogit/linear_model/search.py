@@ -1,7 +1,7 @@
 """A search over a grid of C, whatever the model: try it, choose, and extend it if need be."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,15 @@ class GridSearch:
     @property
     def gaps(self) -> Floats:
         return np.vectorize(lambda fit: fit.gap, [float])(self.fits[self.scored])
+
+    def mean_of_best(self, l1_ratios: list[float]) -> tuple[float, float, Fit]:
+        """The mean C, l1_ratio and model of each fold's best fit. Nothing is proved of that."""
+        best = self.scores.reshape(len(self.scores), -1).argmax(axis=1)
+        which, position = np.divmod(best, len(self.Cs))
+        fits = self.fits[self.scored][np.arange(len(best)), which, position]
+        weights = np.mean([fit.weights for fit in fits], axis=0)
+        mean = replace(fits[0], weights=weights, objective=np.nan, gap=np.nan)
+        return float(self.Cs[position].mean()), float(np.take(l1_ratios, which).mean()), mean
 
 
 def search_grid(

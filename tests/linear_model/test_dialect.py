@@ -62,12 +62,9 @@ def test_the_first_argument_needs_no_name():
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        (LogisticRegression("l1", l1_ratio=0.5), "'l1' contradicts the 0.5 of l1_ratio"),
-        (LogisticRegression("l2", l1_ratio=1), "'l2' contradicts"),
         (LogisticRegression("elasticnet", l1_ratio=None), "needs l1_ratio"),
         (LogisticRegression(max_iter=2.5), "max_iter"),
         (LogisticRegression(max_iter=np.inf), "max_iter"),
-        (LogisticRegressionCV(penalty="l2", l1_ratios=[0, 0.5]), "0.5 of l1_ratios"),
         (LogisticRegressionCV(penalty="elasticnet"), "needs l1_ratios"),
         (LogisticRegressionCV(penalty=None), "no C to choose"),
     ],
@@ -153,6 +150,59 @@ def test_a_searchs_attributes_in_both_forms(classes, intercept, ratios, tmp_path
         loss = metrics.log_loss(y[test], fold.predict_proba(X[test]))
         assert_allclose(each.scores_[1][place], -loss, rtol=1e-5)
         assert each.C_.tolist() == [new.C_] * len(fold.coef_)
+
+
+@pytest.mark.parametrize(("penalty", "ratio"), [("l1", 1), ("l2", 0)])
+def test_a_penalty_overrides_the_ratio(penalty, ratio):
+    with pytest.warns(UserWarning, match=r"overrides the 0\.5"):
+        model = LogisticRegression(penalty, l1_ratio=0.5).fit(X, Y)
+    assert_array_equal(model.coef_, LogisticRegression(l1_ratio=ratio).fit(X, Y).coef_)
+    with pytest.warns(UserWarning, match=r"overrides the 0\.5"):
+        search = LogisticRegressionCV([1], penalty=penalty, l1_ratios=[0, 0.5]).fit(X, Y)
+    assert search.l1_ratios_.tolist() == [ratio]
+
+
+def test_a_limit_of_no_iterations_allows_one():
+    with pytest.warns(fl.ConvergenceWarning, match="max_iter=0 already allowed 1"):
+        model = LogisticRegression(max_iter=0).fit(X, Y)
+    assert model.n_iter_.tolist() == [1]
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_without_a_refit_the_folds_best_are_averaged(classes, tmp_path):
+    X, y = table(classes=classes)
+    folds, Cs = list(StratifiedKFold(3).split(X, y)), [0.01, 0.3, 1, 30]
+    search = LogisticRegressionCV(Cs, cv=folds, refit=False, tol=1e-11).fit(X, y)
+    best = []
+    for train, test in folds:
+        fits = [LogisticRegression(C=C, tol=1e-11).fit(X[train], y[train]) for C in Cs]
+        best.append(
+            fits[np.argmin([metrics.log_loss(y[test], f.predict_proba(X[test])) for f in fits])]
+        )
+    search.save(tmp_path / "model")
+    for each in (search, fl.load(tmp_path / "model")):
+        assert_allclose(each.coef_, np.mean([fit.coef_ for fit in best], axis=0), atol=1e-4)
+        assert_allclose(each.C_, np.mean([fit.C for fit in best]))
+        assert np.isnan(each.gap_)
+        assert not each.converged_
+
+
+@pytest.mark.parametrize("labels", [["a", "b", "c"], [False, True], [0.0, 1.0], [0, 1]])
+def test_a_searchs_arrays_answer_for_a_class(labels):
+    X, y = table(classes=len(labels))
+    y, last = np.array(labels)[y], labels[-1]
+    new = LogisticRegressionCV([0.1, 1], cv=3, scoring="accuracy").fit(X, y)
+    old = clone(new).set_params(use_legacy_attributes=True).fit(X, y)
+    copied = copy.deepcopy(pickle.loads(pickle.dumps(new)))
+    for name in ("scores_", "coefs_paths_"):
+        array, wanted = getattr(copied, name), getattr(old, name)
+        assert_array_equal(dict(array.items())[last], wanted[last])
+        assert (type(array.mean(axis=0)), type(array.max())) == (np.ndarray, np.float64)
+        if type(last) is int:
+            with pytest.warns(UserWarning, match="fold 1 of this search, not class 1"):
+                assert_array_equal(array[1], list(array)[1])
+        else:
+            assert_array_equal(array[last], wanted[last])
 
 
 def test_a_search_with_their_arguments():

@@ -119,7 +119,7 @@ def test_bad_arguments(arguments, message):
         ({"threshold": 0.3}, "two classes"),
         *[({name: value}, name) for name, value in [
             ("C", 0), ("C", np.nan), ("C", "1"), ("l1_ratio", 2), ("solver", "adam"), ("tol", -1),
-            ("max_iter", 0), ("n_jobs", 0), ("multi_class", "ovo"), ("threshold", 2),
+            ("max_iter", -1), ("n_jobs", 0), ("multi_class", "ovo"), ("threshold", 2),
             ("fit_intercept", "yes"), ("random_state", 0.5),
         ]],
     ],
