@@ -37,6 +37,9 @@ cdef class Alphabet:
     cdef Py_ssize_t _spell(
         self, const unsigned char* source, Py_ssize_t n, Buffer* text, bint rewritten
     ) except -1 nogil
+    cdef Py_ssize_t _spell_whole(
+        self, const unsigned char* source, Py_ssize_t n, Buffer* text
+    ) except -1
     cdef Py_ssize_t _spell_long(self, uint32_t code, Buffer* text, Py_ssize_t at) except -1
     cdef bytes _spelling(self, uint32_t code)
     cdef uint64_t _entry(self, uint32_t code) except 0

@@ -60,11 +60,17 @@ cdef class Alphabet:
         cdef Py_ssize_t length = self._spell(source, n, text, False)
         if length == NEEDS_CONTEXT:
             with gil:
-                whole = self.rewrite_whole(source[:n].decode("utf-8", "surrogatepass"))
-                whole = whole.encode("utf-8", "surrogatepass")
-                length = self._spell(<bytes> whole, len(whole), text, True)
+                length = self._spell_whole(source, n, text)
         reserve(text, length + SLACK)
         return length
+
+    cdef Py_ssize_t _spell_whole(
+        self, const unsigned char* source, Py_ssize_t n, Buffer* text
+    ) except -1:
+        """Apart from `spell`, where a Python variable would make every call wait for the GIL."""
+        whole = self.rewrite_whole(source[:n].decode("utf-8", "surrogatepass"))
+        cdef bytes utf8 = whole.encode("utf-8", "surrogatepass")
+        return self._spell(utf8, len(utf8), text, True)
 
     cdef bint stands_alone(self, const unsigned char* character) except -1 nogil:
         """Whether it is a token even without `lone_letters`."""
