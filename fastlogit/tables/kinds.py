@@ -14,6 +14,7 @@ from fastlogit.tables import cells as table_cells
 from fastlogit.tables.columns import Column, Parsed, Table, spread
 from fastlogit.tables.conventions import DateOrder, Thousands
 from fastlogit.tables.dates import ORDERS, spelt_date
+from fastlogit.text.characters import count_unspaced
 
 KINDS = ("number", "category", "text", "date", "vector", "ignore")
 SAMPLE = 2000  # cells, which tell prose, identifiers and codes from the rest
@@ -28,8 +29,6 @@ STRAY_SHARE = 0.05  # among numbers, more words than this are meant; fewer are s
 _IDENTIFIER_NAME = re.compile(
     r".*[a-z]I[dD]|(?i:(.*[\W_])?id|index|rownames?|unnamed: 0(\.\d)?|__index_level_0__|\.\.\.1|)"
 )
-# Scripts without spaces, from Thai to Chinese. Two of their characters count as a word.
-_UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u9fff]")
 _SPLIT_NAME = re.compile(r"(?i)(.*[\W_])?(split|subset|set|partition)")
 _SPLIT_LEVEL = re.compile(r"(?i)train(ing)?|test(ing)?|val(id(ation)?)?|dev")
 
@@ -280,7 +279,8 @@ def marks_split(name: str, cells: list[str]) -> bool:
 
 
 def _count_words(cell: str) -> float:
-    unspaced = 0 if cell.isascii() else len(_UNSPACED.findall(cell))
+    """Two characters of a script without spaces count as a word."""
+    unspaced = 0 if cell.isascii() else count_unspaced(cell)
     return max(len(cell.split(None, 20)), min(unspaced / 2, 20))
 
 

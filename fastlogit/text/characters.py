@@ -75,6 +75,11 @@ def role_of(character: str) -> Role:
     return Role.EMOJI if symbol or ord(character) in PICTOGRAPHS else Role.GAP
 
 
+def count_unspaced(text: str) -> int:
+    """How many of its letters and marks are of scripts that put nothing between words."""
+    return sum(map(_is_unspaced, _composed(text)))
+
+
 def traits_of(character: str) -> tuple[Role, int, bool, bool]:
     """Its role and combining class, and whether it may merge with what follows and precedes it."""
     role, order = role_of(character), unicodedata.combining(character)
@@ -97,6 +102,12 @@ def _composing_pairs() -> tuple[set[str], set[str]]:
             firsts.add(chr(int(parts[0], 16)))
             seconds.add(chr(int(parts[1], 16)))
     return firsts, seconds
+
+
+@cache
+def _is_unspaced(character: str) -> bool:
+    role, name = role_of(character), unicodedata.name(character, "")
+    return role is Role.UNSPACED or (role is Role.MARK and name.startswith(UNSPACED))
 
 
 @cache

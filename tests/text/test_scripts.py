@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.feature_extraction.text import CountVectorizer
 
-from fastlogit import TableClassifier, TextClassifier, TextVectorizer, load
+from fastlogit import TableClassifier, TableEncoder, TextClassifier, TextVectorizer, load
 
 from . import unicode_rules as rules
 
@@ -152,6 +152,13 @@ def test_a_table_reads_prose_without_spaces():
     comments = [text + "差好"[k] for text, k in zip(noise, y, strict=True)]
     model = TableClassifier().fit({"comment": comments[:150]}, y[:150])
     assert model.score({"comment": comments[150:]}, y[150:]) == 1
+
+
+@pytest.mark.parametrize("first", "一ก\uff71\U00020000\ua000\u1a20")
+def test_prose_is_told_from_identifiers_in_any_unspaced_script(first):
+    letters = np.random.default_rng(0).integers(ord(first), ord(first) + 30, (40, 12))
+    comments = ["".join(map(chr, row)) for row in letters]
+    assert TableEncoder().fit({"comment": comments}).columns_["comment"].kind == "text"
 
 
 @pytest.mark.parametrize("token_rules", ["sklearn", "unicode"])
