@@ -35,6 +35,8 @@ class Estimator(Routed):
     """Parameters are stored untouched under their own names, and checked at `fit`."""
 
     _parameters: ClassVar[dict[str, Any]]
+    # What a model was fitted with if it was saved before these parameters existed.
+    _FORMERLY: ClassVar[dict[str, Any]] = {}
 
     n_jobs: int | None = parameter(
         None, THREADS, "The most threads; None for every core that this process may use."
@@ -120,7 +122,8 @@ class Estimator(Routed):
         return attributes
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
-        vars(self).update(defaults_of(self) | attributes)  # an older pickle lacks newer parameters
+        # An older pickle lacks newer parameters.
+        vars(self).update(defaults_of(self) | self._FORMERLY | attributes)
         if (saved := vars(self).pop(SAVED, None)) is not None:
             self._restore_whole(saved)
 
@@ -173,7 +176,7 @@ def from_record(kind: type[Estimator], record: Record) -> Estimator:
         raise ModelFileError(
             f"its {record.name} has the parameter {name!r:.40}, which this fastlogit lacks"
         )
-    estimator = kind(**record.parameters)
+    estimator = kind(**kind._FORMERLY | record.parameters)
     try:
         estimator._restore_whole(record.state)
     except ValueError as error:  # such as from a check of the parameters

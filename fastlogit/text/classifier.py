@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from functools import partial
 from itertools import chain, islice
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -76,6 +76,7 @@ class TextClassifier(TextParameters, EncodedClassifier):
     vectorizer_: TextVectorizer = fitted()
     _ENCODER = "vectorizer"
     _USUAL_C = 30.0
+    _FORMERLY: ClassVar[dict[str, Any]] = {"token_rules": "sklearn"}
     size_cost_: dict[str, Any] | None = fitted()
 
     def fit(

@@ -32,3 +32,11 @@ def test_a_pickle_that_was_converted_as_the_changelog_says_predicts_as_it_did(na
     case = json.loads((FIXTURES / "format1_from_pickle.json").read_text())[name]
     model = load(FIXTURES / f"format1_{name}_from_pickle.flm", tokenizer=str.split)
     np.testing.assert_allclose(model.predict_proba(case["X"]), case["probabilities"], rtol=1e-6)
+
+
+def test_a_text_model_of_format_1_is_fitted_again_with_its_own_tokens():
+    model = load(FIXTURES / "format1_text.flm")
+    assert model.token_rules == "sklearn"
+    again = type(model)(**model.get_params()).set_params(min_df=1)
+    again.fit(["good 😀", "bad 😡"], model.classes_[:2])
+    assert "😀" not in "".join(again.vectorizer_.vocabulary_)
