@@ -8,6 +8,8 @@ is the library's keyword, which messages put in backticks so that it can be resp
 """
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import re
@@ -25,6 +27,7 @@ from fastlogit.version import __version__
 
 COMMANDS = ("demo", "train", "predict", "evaluate", "explain", "summary")
 CLOSED_PIPE = 141  # what a shell reports for SIGPIPE
+OBJECTS_BETWEEN_COLLECTIONS = 100_000  # about as many as the imports make
 EXAMPLES = """\
 examples:
   fastlogit demo
@@ -133,6 +136,9 @@ def _prepare_process() -> None:
     if "numpy" not in sys.modules:
         # OpenBLAS starts a thread for each core as it loads, and they spin, taking ours.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        # Most objects are the modules', which last. Searching them for cycles finds nothing.
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
         if threading.current_thread() is threading.main_thread():  # unwind, removing drafts
             signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -20,6 +20,7 @@ FORMATS = (*TABLE_FORMATS, "fasttext", "svmlight")
 LABEL_PREFIX = "__label__"
 HEAD_BYTES = 1 << 16
 SCATTER_BYTES = 1 << 15  # a batch draws from a hundred places, and each read is still worth a seek
+LINE_BYTES = 1 << 13  # few lines are longer, and reading this much more costs little
 GOLDEN = (5**0.5 - 1) / 2  # the fractions of its multiples spread more evenly than any others
 # The counts of rows, features and labels, which start the files of extreme classification.
 SVMLIGHT_SIZES = re.compile(rb"\d+[ \t]+\d+[ \t]+\d+[ \t]*(?=[\r\n])")
@@ -101,13 +102,18 @@ def scattered_lines(path: str) -> Iterator[io.BufferedReader]:
     """A plain file's lines, in blocks from evenly all over it. The first block stays first."""
 
     def block(number: int) -> bytes:
-        file.seek(max(number * SCATTER_BYTES - 1, 0))
-        if number:  # a line belongs to the block in which it starts
-            file.readline(SCATTER_BYTES + 1)
-        lines = file.read(max((number + 1) * SCATTER_BYTES - file.tell(), 0))
-        if lines and not lines.endswith(b"\n"):
-            lines += file.readline().removesuffix(b"\n") + b"\n"
-        return lines
+        # A line belongs to the block in which it starts. Each call on the file hands the GIL to
+        # the threads that learn, so one read takes the block and the likely rest of its last line.
+        before = min(number, 1)
+        file.seek(number * SCATTER_BYTES - before)
+        text, last = file.read(SCATTER_BYTES + LINE_BYTES), SCATTER_BYTES + before - 1
+        start = text.find(b"\n", 0, last) + 1 if number else 0
+        if number and not start:
+            return b""
+        if end := text.find(b"\n", last) + 1:
+            return text[start:end]
+        lines = text[start:] + file.readline()
+        return lines and lines.removesuffix(b"\n") + b"\n"
 
     with open(path, "rb") as file:
         count = os.path.getsize(path) // SCATTER_BYTES + 1

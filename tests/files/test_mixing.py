@@ -119,6 +119,7 @@ def test_scattering_gives_each_line_once(tmp_path_factory, lines, size, ended):
     path.write_bytes(b"\n".join(lines) + b"\n" * ended)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(inputs, "SCATTER_BYTES", size)
+        patch.setattr(inputs, "LINE_BYTES", 5)
         with inputs.scattered_lines(str(path)) as stream:
             found = stream.read().split(b"\n")[:-1]
     assert found[0] == lines[0]

@@ -1,5 +1,6 @@
 """A stochastic fit's state in a model file. Every bit is kept, so that it resumes exactly."""
 
+import math
 from dataclasses import asdict
 from typing import Any
 
@@ -18,7 +19,9 @@ LARGEST_COUNT = 2**24  # at which a float32 stops counting
 def learner_state(learner: Learner) -> dict[str, Any]:
     """Of the table, only the lines in use: hashed columns leave most of it empty."""
     features = learner.table[: learner.n_features]
-    used = np.einsum("jk->j", features != 0)  # several times faster than `any` on short lines
+    # NumPy is slow along short lines, so several flags are read as one integer.
+    flags = (features != 0).view(f"u{math.gcd(features.shape[1], 8)}")
+    used = np.einsum("jk->j", flags != 0)  # several times faster than `any`
     return {
         "rule": asdict(learner.rule),
         "intercept": learner.intercept,
