@@ -132,7 +132,7 @@ def joined_report(
         proba = np.concatenate(probas)
         proba = np.pad(proba, [(0, 0), (0, len(unknown))]) if unknown else proba
         report = evaluate(truth, proba, classes=names, threshold=threshold, positive=name)
-        report._n_unknown = len(unknown)
+        report.n_unknown = len(unknown)
         return report
     places, proba = map(np.concatenate, zip(*probas, strict=True))
     if model.kind_ == "multilabel":

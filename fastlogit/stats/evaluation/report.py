@@ -60,7 +60,7 @@ class Report(OneClassMeasures):
         weight_kind: str = "auto",
     ) -> None:
         self._weight_kind = weight_kind
-        self._n_unknown = 0  # the last classes, which the model lacks, so it has no loss for them
+        self.n_unknown = 0  # the last classes, which the model lacks, so it has no loss for them
         self.classes, self.threshold, self.n_rows = classes, threshold, len(proba)
         self.kind = "multilabel" if truth.ndim == 2 else "multiclass"
         if truth.ndim == 1 and len(classes) == 2:
@@ -134,7 +134,7 @@ class Report(OneClassMeasures):
     @cached_property
     def log_loss(self) -> float:
         """The mean of minus the logarithm of the probability given to the truth."""
-        n_known, weights = len(self.classes) - self._n_unknown, self._weights
+        n_known, weights = len(self.classes) - self.n_unknown, self._weights
         if self.kind == "multilabel":
             given = np.where(self._present, self._proba, 1 - self._proba)
             given[(given == 0) & ~self._present] = np.finfo(float).epsneg  # 1 - p has rounded to 0
