@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
@@ -29,6 +29,9 @@ from fastlogit.solvers.training import Fit, Request, Training
 # row goes on to this many wrong children, if their log-odds are not too low; a stray, to just one.
 RIVALS, LEAST_RIVAL = 2, -5
 NOTABLE_SHARE = 0.05  # of its model's largest effect: a weight with more is never dropped
+# Entries of a row. What a longer one loses to pruning grows as the root of their number, so the bar
+# falls as fast. Without that, 20 Newsgroups loses up to 0.013 of its accuracy.
+SHORT_ROW = 16
 ENTRY_BYTES = 24  # of a node's copy, with the solver's own
 NO_FIT = Fit(np.empty(0), 0, 0, [0], Stop.CONVERGED, "", [])
 
@@ -57,6 +60,14 @@ class Growth:
         self._weights = np.ones(n_rows) if targets.weights is None else targets.weights
         self._features = np.arange(self.design.shape[1], dtype=np.int32)
         self._places: SimpleQueue[NDArray[np.int32]] = SimpleQueue()  # a table for each thread
+
+    @cached_property
+    def _least_effect(self) -> float:
+        """On a row's log-odds, of a weight that is kept. A dense row meets every weight."""
+        if self.design.indptr is None:
+            return 0
+        length = np.average(np.diff(self.design.indptr), weights=self._weights)
+        return self.prune * math.sqrt(SHORT_ROW / max(float(length), SHORT_ROW))
 
     def tree(self, sizes: list[int], team: Team) -> tuple[LabelTree, Fit]:
         """A tree with levels of these sizes, and its nodes' fits as one, as good as the worst."""
@@ -118,7 +129,7 @@ class Growth:
         width, passed = len(features), []
         intercepts, sizes = fit.weights[width:].sum(axis=0), np.zeros(width)
         team.cover(partial(nodes.raise_to_largest, matrix, sizes), [0, len(rows)], matrix.n_entries)
-        least = self.prune if matrix.sparse else 0  # a dense row meets every weight
+        least = self._least_effect
         own, children, values = nodes.notable_weights(fit.weights, sizes, least, NOTABLE_SHARE)
         if not last:
             scores = multiply(matrix, np.ascontiguousarray(fit.weights[:width]), team) + intercepts
