@@ -16,7 +16,7 @@ from fastlogit.io.records import by_halves
 from fastlogit.linear_model.base import threshold_of
 from fastlogit.problem.label_matrix import LabelMatrix
 from fastlogit.problem.labels import decide
-from fastlogit.problem.ranking import Top, best_places, marks_above, top_to_threshold
+from fastlogit.problem.ranking import FIRST_FEW, Top, best_places, marks_above, may_omit
 from fastlogit.runtime.cores import thread_count
 from fastlogit.runtime.pipeline import prepared_in_order
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from fastlogit.files.labels import Labels
 
 MOST_SCORES = 1 << 21  # at once, so that many classes take no more memory than a batch's rows
-ROOM_FOR_A_TOP = 64  # scores for each row, since one with many labels widens its part's top
+ROOM_FOR_A_TOP = 64  # scores for each row, with the labels and the work that go with them
 SCORERS = 2  # batches at once, so that one's serial steps fill the other's idle cores
 
 
@@ -87,8 +87,12 @@ class Scorer:
             return np.fromiter(places, np.intp, labels.size).reshape(labels.shape), proba
 
         if self._k and self._kind == "multilabel":
-            top = top_to_threshold(top_of, self._k, self._n_classes, self._threshold)
-            marks = marks_above(top, self._n_classes, self._threshold)
+            top = top_of(max(self._k, FIRST_FEW))
+            if top[0].shape[1] < self._n_classes and may_omit(top[1], self._threshold):
+                inner, matrix, _ = model._prepared(X, None)
+                marks = copy(inner).set_params(threshold=self._threshold)._chosen(matrix, None)
+            else:
+                marks = marks_above(top, self._n_classes, self._threshold)
             return marks, tuple(each[:, : self._k].copy() for each in top)
         if self._k and self._n_classes > 2:
             top = top_of(self._k)

@@ -31,7 +31,7 @@ from fastlogit.problem.labels import (
     place_of_positive,
 )
 from fastlogit.problem.pairing import in_step
-from fastlogit.problem.ranking import Top, best_places, marks_above, top_to_threshold
+from fastlogit.problem.ranking import Top, best_places
 from fastlogit.problem.targets import from_successes, product_of
 from fastlogit.problem.vectors import as_weights, check_length, naming_chunk, row_labels
 from fastlogit.runtime.spool import Folder, Spool
@@ -273,8 +273,10 @@ class Classifier(ClassifierParameters):
             if k < len(best):
                 best = np.sort(best[np.argpartition(-weights[best], k)[:k]])
             best = best[np.argsort(-weights[best], kind="stable")]
-            top[label] = list(zip(self._names(columns[best]), weights[best].tolist(), strict=True))
-        return top
+            top[label] = columns[best], weights[best].tolist()
+        # All in one call, since each may cost as much as naming every column.
+        names = iter(self._names(np.concatenate([columns for columns, _ in top.values()])))
+        return {label: [(next(names), w) for w in weights] for label, (_, weights) in top.items()}
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
@@ -344,16 +346,8 @@ class Classifier(ClassifierParameters):
             return model._chosen(X, offset), getattr(model, "classes_", None)
 
     def _chosen(self, X: Any, offset: ArrayLike | None) -> Chosen:
-        """What `predict` gives, from `_top` alone."""
-        kind, n_classes = self._kind, len(self.classes_)
-        self._check_threshold(n_classes, kind)
-        if kind == "multilabel":
-            top = top_to_threshold(lambda k: self._top(X, k, offset), 1, n_classes, self.threshold)
-            return marks_above(top, n_classes, self.threshold)
-        if n_classes > 2:
-            return self._top(X, 1, offset)[0][:, 0]
-        places, chances = self._top(X, 2, offset)
-        return decide(chances[places == 1][:, None], "binary", self.threshold)
+        """Each row's class as a position, or its labels."""
+        raise NotImplementedError
 
     def _top(self, X: Any, k: int, offset: ArrayLike | None = None) -> Top:
         """The positions and probabilities of `predict_top`, for a k that `classes_` can fill."""

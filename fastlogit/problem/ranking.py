@@ -1,6 +1,5 @@
 """The best few of each row's scores or probabilities."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -31,11 +30,3 @@ def marks_above(top: Top, n_labels: int, threshold: Any) -> LabelMatrix:
 def may_omit(proba: Floats, threshold: Any) -> bool:
     """Whether a label beyond some row's top could be above its threshold."""
     return bool((proba[:, -1] > np.min(threshold)).any())
-
-
-def top_to_threshold(top_of: Callable[[int], Top], k: int, n_labels: int, threshold: Any) -> Top:
-    """A top of at least k, if there are as many, that omits no label above its threshold."""
-    top = top_of(min(max(k, FIRST_FEW), n_labels))
-    while top[0].shape[1] < n_labels and may_omit(top[1], threshold):
-        top = top_of(min(4 * top[0].shape[1], n_labels))
-    return top

@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, special
 
 import fastlogit as fl
-from fastlogit.linear_model.base import Classifier
 from fastlogit.problem.ranking import best_places
 
 rng = np.random.default_rng(0)
@@ -53,19 +52,3 @@ def test_blocks_keep_their_offsets_and_the_numbers_of_their_rows(form, monkeypat
     X[41, 2] = np.nan
     with pytest.raises(ValueError, match="NaN in row 41, column 2"):
         model.predict(form(X))
-
-
-class ByItsTop(fl.LogisticRegression):
-    _chosen = Classifier._chosen
-
-
-@pytest.mark.parametrize(
-    ("kind", "n_classes", "threshold"),
-    [("binary", 2, 0.3), ("multinomial", 9, 0.5), ("multilabel", 2, 0.5), ("multilabel", 70, 0.6)],
-)
-def test_the_top_labels_are_enough_to_predict(kind, n_classes, threshold):
-    usual, other = (by_hand(kind, n_classes, own) for own in (fl.LogisticRegression, ByItsTop))
-    usual.threshold = other.threshold = threshold
-    X = rng.standard_normal((30, len(usual.coef_)))
-    assert_array_equal(other.predict(X), usual.predict(X))
-    assert_array_equal(other.predict(X[:0]), usual.predict(X[:0]))

@@ -262,3 +262,41 @@ def test_train_chooses_a_tree_for_any_file_and_says_so(name, tmp_path, capsys):
         assert ("a tree of the labels" in capsys.readouterr().err) == tree
         assert isinstance(getattr(loaded, "model_", loaded), fl.LabelTreeClassifier) == tree
         assert fl.evaluate_files(loaded, path).accuracy == 1
+
+
+@pytest.mark.parametrize("threshold", [0.5, 0.01, np.linspace(0.001, 0.9, 66)])
+@storages
+def test_a_row_with_many_labels_gets_them_all(storage, threshold, monkeypatch):
+    monkeypatch.setattr(structure, "MOST_RANKED", 20)
+    monkeypatch.setattr(structure, "SCORES_AT_ONCE", 500)
+    marks = MultiLabelBinarizer().fit_transform(LISTS)
+    marks[Y == 3, :50], marks[Y == 4, :12], marks[Y == 5] = 1, 1, 1
+    model = fl.LabelTreeClassifier(max_children=8, threshold=threshold).fit(storage(X), marks)
+    proba = model.predict_proba(rows := storage(X[:200]))
+    assert (proba > threshold).sum(axis=1).max() > 32
+    assert_array_equal(model.predict(rows), proba > threshold)
+    labels, chances = model.predict_top(rows, 40)
+    assert_allclose(chances, -np.sort(-proba)[:, :40])
+    assert_allclose(chances, np.take_along_axis(proba, labels, 1))
+
+
+def test_a_file_gets_all_the_labels_of_a_row_with_many(tmp_path):
+    texts = [f"w{k}" for k in Y.tolist()]
+    lists = [[f"t{j}" for j in (range(40) if k == 3 else [k])] for k in Y.tolist()]
+    model = fl.TextClassifier(multi_class="tree").fit(texts, lists)
+    (path := tmp_path / "new.txt").write_text("w7\nw3\n")
+    (batch,) = fl.predict_files(model, path, top=2)
+    assert batch.labels == [["t7"], sorted(f"t{j}" for j in range(40))]
+
+
+def test_long_rows_keep_the_small_weights_that_add_up():
+    rng = np.random.default_rng(0)
+    y, leanings = np.arange(3000) % 6, rng.lognormal(0, 0.22, (6, 4000))
+    rows = rng.random((3000, 4000)) < 0.05 * leanings[y]
+    rows = sp.csr_array(rows / np.linalg.norm(rows, axis=1, keepdims=True))
+    rows = sp.hstack([rows, sp.csr_array(np.eye(6)[y] * (rng.random((3000, 1)) < 0.05))]).tocsr()
+    pruned, whole = (
+        fl.LabelTreeClassifier(**given).fit(rows[:2000], y[:2000]).score(rows[2000:], y[2000:])
+        for given in ({}, {"prune": 0})
+    )
+    assert pruned >= whole - 0.015

@@ -136,12 +136,13 @@ def test_the_remedies_work(group):
 
 
 @pytest.mark.parametrize("kind", [fl.LogisticRegression, fl.SGDLogisticRegression])
-@pytest.mark.parametrize("method", ["predict", "predict_proba", "decision_function"])
+@pytest.mark.parametrize("method", ["predict_proba", "decision_function"])
 def test_too_many_scores_are_refused(kind, method, group):
     model = kind().fit(*wide(10**3, 100))
     group({"memory.max": 30 * MB})
     with pytest.raises(MemoryError, match=r"50,000 rows and 100 classes.*fewer"):
-        getattr(model, method)(sp.csr_array((50_000, 10**3)))
+        getattr(model, method)(rows := sp.csr_array((50_000, 10**3)))
+    assert (model.predict(rows) == model.intercept_.argmax()).all()  # which goes by blocks
 
 
 def test_a_command_gives_the_cause(group, tmp_path, capsys):

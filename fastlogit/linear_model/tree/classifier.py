@@ -23,11 +23,13 @@ from fastlogit.base.parameters import (
 )
 from fastlogit.exceptions import warn
 from fastlogit.io.model.state import State
+from fastlogit.linear_model.base import Chosen
 from fastlogit.linear_model.certified import Certified
 from fastlogit.linear_model.parameters import GRID, PenaltyParameters, SearchParameters
 from fastlogit.linear_model.tree.structure import LabelTree, level_sizes, log_odds
 from fastlogit.problem.chunks import fetched, is_empty
 from fastlogit.problem.design import Design, as_design
+from fastlogit.problem.labels import decide
 from fastlogit.problem.penalty import as_penalty_shape
 from fastlogit.problem.ranking import Top
 from fastlogit.problem.targets import Targets
@@ -41,7 +43,6 @@ if TYPE_CHECKING:  # predicting never loads the solvers
     from fastlogit.linear_model.search import GridSearch
     from fastlogit.solvers.training import Fit
 
-MOST_RANKED = 256  # the search keeps its best in a sorted list, which a longer one would slow
 SEARCHED = ("C", "Cs", "scores", "gaps", "cv_score", "cv_accuracy")
 
 
@@ -86,7 +87,8 @@ class LabelTreeClassifier(PenaltyParameters, SearchParameters, Certified):
         0.2,
         Rule(lambda v: is_number(v) and v >= 0, "a number from 0"),
         "A weight for a sparse X is dropped if it is small beside its model's largest, and moves "
-        "no training row's log-odds by more than this. The others are rounded, by less.",
+        "no training row's log-odds by more than this, or by less if rows are long. The others "
+        "are rounded.",
     )
 
     _tree: LabelTree = fitted()
@@ -229,12 +231,21 @@ class LabelTreeClassifier(PenaltyParameters, SearchParameters, Certified):
         return np.diff(logs) if self.kind_ == "binary" else logs
 
     def _top(self, X: Any, k: int, offset: ArrayLike | None = None) -> Top:
-        if k > MOST_RANKED:
-            return super()._top(X, k, offset)
         with Team(self.n_jobs) as team:
             design = self._design(X, offset, team)
             best, logs = self._tree.best(design, k, self.beam_width, team)
         return best, np.exp(logs, out=logs)
+
+    def _chosen(self, X: Any, offset: ArrayLike | None) -> Chosen:
+        self._check_threshold(len(self.classes_), self.kind_)
+        if self.kind_ == "multilabel":
+            with Team(self.n_jobs) as team:
+                design = self._design(X, offset, team)
+                return self._tree.above(design, self.threshold, self.beam_width, team)
+        if self.kind_ != "binary":
+            return self._top(X, 1, offset)[0][:, 0]
+        places, chances = self._top(X, 2, offset)
+        return decide(chances[places == 1][:, None], "binary", self.threshold)
 
     def _contributions(
         self, columns: NDArray[np.integer], values: Floats, score: int

@@ -27,12 +27,15 @@ from fastlogit.problem.design import Design
 from fastlogit.problem.footprint import require_scores
 from fastlogit.problem.label_matrix import LabelMatrix
 from fastlogit.problem.passes import over_rows, pass_work
+from fastlogit.problem.ranking import FIRST_FEW, best_places, marks_above
 from fastlogit.problem.targets import Targets
 from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats, Indices
 
 REACH = math.log(1e3)  # a node this much less likely than the best is not worth opening
 NEAR_ONE = -1e-300  # the logarithm of a probability whose log-odds are still finite
+MOST_RANKED = 256  # the search keeps its best in a sorted list, which a longer one would slow
+SCORES_AT_ONCE = 2**21  # 16 MB
 SEARCH_WORK = 10  # passes that opening a node costs
 
 
@@ -124,8 +127,40 @@ class LabelTree:
 
     def best(self, design: Design, k: int, beam_width: int, team: Team) -> tuple[Indices, Floats]:
         """Each row's likeliest k labels, and the logarithms of their probabilities."""
-        best = np.empty((design.shape[0], k), np.int64)
-        return best, self._search(design, design.matrix(False), None, best, k, beam_width, team)
+        return self._best(design, design.matrix(False), k, beam_width, team)
+
+    def above(self, design: Design, threshold: Any, beam_width: int, team: Team) -> LabelMatrix:
+        """The labels above their thresholds. Only a row that fills its top gets a longer one."""
+        matrix, n_labels, least = design.matrix(False), len(self.labels), np.min(threshold)
+        rows, k = np.arange(design.shape[0]), FIRST_FEW
+        found = [(rows[:0], rows[:0])]
+        while len(rows):
+            k, full = min(k, n_labels), []
+            for part in np.array_split(rows, 1 + len(rows) * k // SCORES_AT_ONCE):
+                own = matrix.take(part) if len(part) < design.shape[0] else matrix
+                best, logs = self._best(design, own, k, beam_width, team)
+                chances = np.exp(logs, out=logs)
+                more = (chances[:, -1] > least) & (k < n_labels)
+                marks = marks_above((best[~more], chances[~more]), n_labels, threshold)
+                found.append((part[~more][marks.rows], marks.columns))
+                full.append(part[more])
+            rows, k = np.concatenate(full), 4 * k
+        rows, labels = map(np.concatenate, zip(*found, strict=True))
+        return LabelMatrix(rows, labels, (design.shape[0], n_labels))
+
+    def _best(
+        self, design: Design, matrix: Matrix, k: int, width: int, team: Team
+    ) -> tuple[Indices, Floats]:
+        best, n_labels = np.empty((matrix.n_rows, k), np.int64), len(self.labels)
+        if k <= MOST_RANKED:
+            return best, self._search(design, matrix, None, best, k, width, team)
+        logs, step = np.empty(best.shape), 1 + SCORES_AT_ONCE // n_labels
+        for start in range(0, len(best), step):
+            rows = np.arange(start, min(start + step, len(best)))
+            every = self._search(design, matrix.take(rows), None, None, n_labels, width, team)
+            best[rows] = best_places(every, k)
+            logs[rows] = np.take_along_axis(every, best[rows], 1)
+        return best, logs
 
     def every(self, design: Design, beam_width: int, team: Team) -> Floats:
         """Those logarithms for all the labels."""
