@@ -27,6 +27,10 @@ def score(
     cdef float* values
     cdef uint32_t count
     cdef double value
+    cdef bint hashed = counter.tally is None
+    if not hashed:
+        counter.tally.idf = factors if factors else first
+        counter.tally.weights, counter.tally.width = first, width
     held = counter.open_batch(texts)
     with nogil:
         for row in range(counter.n_rows):
@@ -34,7 +38,7 @@ def score(
             counter.count_row(row)
             n, columns = counter.n_entries, <int32_t*> counter.columns.data
             values = <float*> counter.counts.data  # each takes the place of its count
-            for k in range(n):
+            for k in range(n if hashed else 0):
                 prefetch(first + columns[k] * width)
                 prefetch((factors if factors else first) + columns[k])
             for k in range(n):

@@ -32,6 +32,10 @@ cdef class Tally:
     cdef uint64_t waiting[2 * BLOCK]
     cdef Buffer found  # the marks whose counts are not 0
     cdef Py_ssize_t n_waiting, n_found
+    # If the terms are to be scored, these are fetched beside their counts. Terms are `width` apart.
+    cdef const double* idf
+    cdef const double* weights
+    cdef Py_ssize_t width
 
     cdef int add(self, const uint64_t* fingerprints, Py_ssize_t n) except -1 nogil
     cdef int look_up(self) except -1 nogil

@@ -163,12 +163,18 @@ cdef class Tally:
         cdef uint32_t* found = <uint32_t*> self.found.data
         cdef uint32_t* counts = self.counts
         cdef uint32_t mark, count
+        cdef const double* idf = self.idf
+        cdef const double* weights = self.weights
+        cdef Py_ssize_t width = self.width
         for k in range(n):
             slots[k] = slot_of(index, self.waiting[k])
             prefetch(slots[k])
         for k in range(n):
             marks[k] = mark_in(index, slots[k][0], self.waiting[k])
             prefetch(counts + marks[k])
+            if weights:
+                prefetch(idf + marks[k] - 1)
+                prefetch(weights + (<Py_ssize_t> marks[k] - 1) * width)
         counts[0] = 1  # so that an unknown term is never new
         for k in range(n):
             mark = marks[k]
