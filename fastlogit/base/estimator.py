@@ -122,8 +122,7 @@ class Estimator(Routed):
         return attributes
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
-        # An older pickle lacks newer parameters.
-        vars(self).update(defaults_of(self) | self._FORMERLY | attributes)
+        vars(self).update(defaults_of(self) | attributes)  # an older pickle lacks newer parameters
         if (saved := vars(self).pop(SAVED, None)) is not None:
             self._restore_whole(saved)
 
