@@ -284,7 +284,9 @@ class LogisticRegressionCV(SearchParameters, CertifiedClassifier):
         scores = state.array("scores", np.float64, shape, finite=False)
         self.gaps_ = state.array("gaps", np.float64, scores.shape, finite=False)
         state.require(scores.size, "scores", "of one fit or more")
-        keep_results(self, state.number("C", finite=False), state.number("l1_ratio"), scores, None)
+        paths = vars(self).get("coefs_paths_")  # which only a pickle has
+        paths = paths if isinstance(paths, np.ndarray) else None
+        keep_results(self, state.number("C", finite=False), state.number("l1_ratio"), scores, paths)
         self.cv_score_, self.cv_accuracy_ = (
             state.number(name, finite=False) if name in state else np.nan
             for name in ("cv_score", "cv_accuracy")

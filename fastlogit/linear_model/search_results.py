@@ -81,8 +81,8 @@ class ByFold(np.ndarray[Any, Any]):
     def __array_wrap__(self, array: Any, *_: Any) -> Any:
         return np.asarray(array)[()]  # what is computed from it is a plain array or number
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self.of, (np.asarray(self), self._labels, self._with_ratios)
+    def __reduce__(self) -> Any:
+        return np.asarray(self).__reduce__()  # a pickle must not name this module
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self.of(np.array(self), self._labels, self._with_ratios)
