@@ -113,8 +113,8 @@ class Rows(Protocol):
         self, residuals: Floats, step: Floats, variances: Floats | None = None
     ) -> tuple[Floats, bool, bool]:
         """(n, k), (d, k) -> the (n, k) residuals after the step, to first order; whether it
-        halves a probability; and whether it takes one below 0, where it is clipped. A batch needs
-        (n,) `variances`, which stand for every model's p (1 - p)."""
+        halves a probability; and whether it takes one below 0, where it is clipped. For two
+        classes, (n,) `variances` may stand for p (1 - p); a batch needs them."""
 
     def intercept_sums(self, duals: Floats) -> Floats:
         """(n, k) -> (2, k), for two-class models: the intercept's gradient and its curvature."""

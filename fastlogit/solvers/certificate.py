@@ -215,12 +215,8 @@ def balance(problem: Problem, weights: Floats, duals: Floats) -> Floats:
     many, the unpenalised ones and those so large that their penalty is next to nothing.
     """
     features = _unforgiving_features(problem)
-    if len(features) == 0 and not problem.rows.matrix.intercept:
-        return duals
-    if len(features) == 0 and len(problem.class_totals) == 2:  # the usual case, in closed form
-        gradient, curvature = problem.rows.intercept_sums(duals)
-        if (np.abs(gradient) < curvature).all():
-            return problem.rows.move_intercept(duals, -gradient / curvature)
+    if len(features) == 0 and (moved := balance_intercept(problem, duals)) is not None:
+        return moved
     if problem.members:
         each = [
             balance(problem.member(k, problem.rows.team), weights[:, [k]], duals[:, k, None].copy())
@@ -240,6 +236,17 @@ def balance(problem: Problem, weights: Floats, duals: Floats) -> Floats:
         if not (clipped or drift > SHORT_SUM_ERROR * EPSILON * factor.pivots().sum() > 0):
             break
     return duals
+
+
+def balance_intercept(problem: Problem, duals: Floats) -> Floats | None:
+    """`balance` for the intercept alone, if a short step in closed form does it."""
+    if not problem.rows.matrix.intercept:
+        return duals
+    if len(problem.class_totals) == 2:
+        gradient, curvature = problem.rows.intercept_sums(duals)
+        if (np.abs(gradient) < curvature).all():
+            return problem.rows.move_intercept(duals, -gradient / curvature)
+    return None
 
 
 def subgradient(

@@ -15,7 +15,8 @@ from fastlogit.solvers.row_space import reduction_work
 NEWTON_STEPS, WARM_NEWTON_STEPS = 6, 4
 FINISHING_STEPS = 2
 KINKED_FINISH = 6  # under L1 or bounds it takes more steps, and each factorises more than once
-DUAL_EPOCHS = 16
+DUAL_EPOCHS = 16, 28  # for sparse columns, and for dense ones, which are more often correlated
+DENSE_EPOCH = 2  # passes, since it cannot take a block of rows at once
 L1_EPOCHS = 60  # its certificate needs twice the digits
 EASY_PASSES, HARD_PASSES = 80, 600  # of conjugate gradients
 KINK_FACTOR = 30  # how much L1 or bounds can slow those, on a problem that stalls the dual solver
@@ -44,8 +45,9 @@ class WorkEstimates:
             self.factorising = reducing + steps * reduced_step
             self._finishing = reducing + FINISHING_STEPS * reduced_step
         updates = rows.count * (1 if problem.members else rows.n_scores)
-        self.epoch = rows.work + ROW_UPDATE * updates + STEP_OVERHEAD
-        epochs = L1_EPOCHS if penalty.has_l1 else DUAL_EPOCHS
+        self.epoch = rows.work * (1 if rows.matrix.sparse or rows.n_scores > 1 else DENSE_EPOCH)
+        self.epoch += ROW_UPDATE * updates + STEP_OVERHEAD
+        epochs = L1_EPOCHS if penalty.has_l1 else DUAL_EPOCHS[not rows.matrix.sparse]
         self.descending = epochs * self.epoch
         self.dual_first = self.descending < self.factorising and not mostly_unpenalised(problem)
 

@@ -7,18 +7,20 @@ the same model on the columns of Z. The duals belong to the rows, so both proble
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from fastlogit.kernels.rows import gram
+from fastlogit.kernels.rows import extract, gram
 from fastlogit.kernels.solvers import columns
 from fastlogit.problem.design import Design
-from fastlogit.problem.passes import DENSE_PAIRS, SPARSE_PAIRS, moments, outer_products
+from fastlogit.problem.passes import DENSE_PAIRS, SPARSE_PAIRS, moments, outer_products, over_rows
 from fastlogit.problem.penalty import Penalty, PenaltyShape
 from fastlogit.problem.problem import Problem
 from fastlogit.problem.rows import rows_of
 from fastlogit.problem.selection import copy_as_design
 from fastlogit.runtime.limits import can_spare
+from fastlogit.runtime.memory import empty
 from fastlogit.runtime.types import Floats, Indices
 from fastlogit.solvers.certificate import balance, certify
 from fastlogit.solvers.cholesky import FACTORING_SPEED, MAX_SIDE, Cholesky
@@ -29,6 +31,10 @@ WIDE = 1.5  # with fewer columns for each row, too little is saved
 DROWNING = 1e7
 ENTRIES_AT_ONCE = 2**21  # of the columns that are transposed together: 16 MB
 SQUARE_ARRAYS = 8  # of n by n: K, Z and the Hessians of a side of up to 2 n
+SPARSE_COPYING, DENSE_COPYING = (
+    8,
+    2,
+)  # the work for each entry, to transpose it and for the way back
 SHARED_SHARE = 0.2  # about this many of a sparse row's columns are also in another row
 
 
@@ -40,7 +46,8 @@ def reduction_work(problem: Problem) -> float:
     small = side < min(rows.shape[0] / WIDE, MAX_SIDE) and can_spare(8 * SQUARE_ARRAYS * side**2)
     if not (problem.penalty.smooth and in_memory and small) or problem.members:
         return math.inf
-    return min(_product_works(problem)) + n**3 / FACTORING_SPEED + 8 * matrix.n_entries
+    copying = (SPARSE_COPYING if matrix.sparse else DENSE_COPYING) * matrix.n_entries
+    return min(_product_works(problem)) + n**3 / FACTORING_SPEED + copying
 
 
 def _product_works(problem: Problem) -> tuple[float, float]:
@@ -113,11 +120,20 @@ class RowSpace:
 
         full, thin, step = features[dense], features[~dense], ENTRIES_AT_ONCE // n
         for part in (full[first : first + step] for first in range(0, len(full), step)):
-            add(part, Design((len(part), n), self._centred(part).T.copy()))
+            add(part, Design((len(part), n), self._transposed(part)))
         if len(thin):
             by_column = self._copy(thin).as_scipy().tocsc()
             add(thin, Design((len(thin), n), by_column.data, by_column.indices, by_column.indptr))
         return total
+
+    def _transposed(self, features: Indices) -> Floats:
+        rows = self._problem.rows
+        if rows.matrix.sparse:
+            return self._centred(features).T.copy()
+        out = empty((len(features), rows.count))
+        kernel = partial(extract.transposed_columns, rows.matrix, features, out)
+        over_rows(kernel, rows.matrix, 2 * rows.work, rows.team)
+        return out
 
     def _copy(self, features: Indices) -> Design:
         return copy_as_design(self._problem.raw_rows.matrix, features, self._problem.rows.team)

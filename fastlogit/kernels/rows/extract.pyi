@@ -19,3 +19,6 @@ def sparse_columns(
     start: int,
     stop: int,
 ) -> int: ...
+def transposed_columns(
+    matrix: Matrix, chosen: Indices, out: NDArray[np.float64], start: int, stop: int
+) -> None: ...

@@ -61,3 +61,19 @@ def sparse_columns(
                 lengths[start + i] = <int32_t> (at - first)
             start += rows
     return at
+
+
+def transposed_columns(
+    Matrix matrix, const int64_t[::1] chosen, double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop
+):
+    """Write the m chosen columns of a dense matrix to the rows of the (m, n) `out`."""
+    cdef Block block = Block(matrix, tall=True)
+    cdef double* values = <double*> block.values
+    cdef Py_ssize_t i, k, rows, line = 8  # so many rows fill a cache line of `out`
+    with nogil:
+        while start < stop:
+            rows = fill(block, values, NULL, start, min(start + line, stop))
+            for k in range(chosen.shape[0]):
+                for i in range(rows):
+                    out[k, start + i] = values[i * block.pitch + chosen[k]]
+            start += rows

@@ -4,7 +4,7 @@
 """
 
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 import numpy as np
 
@@ -46,33 +46,48 @@ def count_entries(Matrix matrix, uint16_t[::1] counts, Py_ssize_t start, Py_ssiz
             start += rows
 
 
+cdef inline Py_ssize_t octave_of(uint32_t count) noexcept nogil:
+    return leading_zeros(count | 1) - (64 - OCTAVES)
+
+
 def order_by_frequency(const uint16_t[:, ::1] counts, int least, int32_t[::1] places):
     """Number the columns with at least `least` entries by octave of frequency, and the rest -1.
 
     `counts` has a row for each share of the matrix. Returns the numbered columns in their new
     order, and each share's entries in the others.
     """
-    cdef Py_ssize_t j, part, total, parts = counts.shape[0]
+    cdef Py_ssize_t j, k, part, n = 0, parts = counts.shape[0], d = places.shape[0]
     cdef int64_t[::1] left_out = np.zeros(parts, np.int64), sizes = np.zeros(OCTAVES + 1, np.int64)
-    cdef int32_t octave
+    cdef int32_t[::1] kept = np.empty(d + 1, np.int32)
+    cdef int32_t* totals = &places[0]
+    cdef const uint16_t* own
+    cdef int64_t entries
     with nogil:
-        for j in range(places.shape[0]):
-            total = 0
-            for part in range(parts):
-                total += counts[part, j]
-            for part in range(parts):
-                left_out[part] += counts[part, j] * (total < least)
-            places[j] = OCTAVES if total < least else leading_zeros(total | 1) - (64 - OCTAVES)
-            sizes[places[j]] += 1
-    cdef int64_t[::1] following = np.cumsum(sizes) - sizes
-    cdef int64_t[::1] order = np.empty(places.shape[0], np.int64)
+        memset(totals, 0, d * sizeof(int32_t))
+        for part in range(parts):
+            own = &counts[part, 0]
+            for j in range(d):
+                totals[j] += own[j]
+        for part in range(parts):
+            own, entries = &counts[part, 0], 0
+            for j in range(d):
+                entries += own[j] * (totals[j] < least)
+            left_out[part] = entries
+        for j in range(d):
+            kept[n] = <int32_t> j
+            n += totals[j] >= least
+        for k in range(n):
+            sizes[octave_of(totals[kept[k]]) + 1] += 1
+    cdef int64_t[::1] following = np.cumsum(sizes), order = np.empty(n, np.int64)
     with nogil:
-        for j in range(places.shape[0]):
-            octave = places[j]
-            order[following[octave]] = j
-            places[j] = <int32_t> following[octave] if octave < OCTAVES else -1
-            following[octave] += 1
-    return order.base[: following[OCTAVES - 1]].copy(), left_out.base
+        for k in range(n):
+            j = octave_of(totals[kept[k]])
+            order[following[j]] = kept[k]
+            following[j] += 1
+        memset(totals, 0xff, d * sizeof(int32_t))
+        for k in range(n):
+            places[order[k]] = <int32_t> k
+    return order.base, left_out.base
 
 
 def sparse_rows(

@@ -251,7 +251,7 @@ def extrapolate(
 ):
     """Write the residuals after `step`, to first order, kept where probabilities are valid.
 
-    Independent models take the (n,) `variances` for p (1 - p); for any other that is None.
+    Two-class models may take the (n,) `variances` for p (1 - p), and independent ones must.
     Returns how many probabilities the step cuts by half or more, and how many to below 0.
     """
     cdef Block block = Block(examples.matrix, tall=examples.n_scores > 1)
@@ -264,7 +264,7 @@ def extrapolate(
         while start < stop:
             r, y, out = &residuals[start, 0], &examples.targets[start, 0], &duals[start, 0]
             rows = next_scores(block, step, start, stop, out)
-            if examples.independent:
+            if variances is not None:
                 weigh(out, &variances[start], rows, width, out)
             else:
                 apply_curvature(r, y, rows, width, out)

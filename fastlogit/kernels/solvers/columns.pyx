@@ -16,7 +16,7 @@ from fastlogit.kernels.solvers.penalty cimport (
 )
 
 cdef enum:
-    BAND = 64  # rows whose lines stay in the nearest cache while they are transposed
+    BAND = 64  # rows that are worked on together, in the nearest cache
 
 
 def inner(const double[:, ::1] a, const double[:, ::1] b):
@@ -88,6 +88,24 @@ def settle(double[:, ::1] weights, PenaltyView penalty):
                 weights[j, k] = min(max(weights[j, k] - shift, column.lower), column.upper)
 
 
+cdef inline bint add_run(
+    const double* w, const double* g, const double* l2, const double* squares, double scale,
+    double[:, ::1] out,
+) noexcept nogil:
+    """`penalty_gap` for a run of columns with one weight each, if all have an L2 penalty alone."""
+    cdef double terms[3][BAND]
+    cdef ColumnPenalty column
+    cdef Py_ssize_t j
+    cdef int free = 0
+    for j in range(BAND):
+        column, free = ColumnPenalty(l2[j], 0, -INFINITY, INFINITY, False), free | (l2[j] == 0)
+        terms[0][j], terms[2][j] = penalty_of(column, w[j]), fabs(w[j]) * sqrt(squares[j])
+        terms[1][j] = gap_term(column, w[j], scale * g[j], best_under_l2(column, scale * g[j]))
+    for j in range(0 if free else 3):
+        out[2 * j, 0] += vectors.add_up(&terms[j][0], BAND)
+    return not free
+
+
 def penalty_gap(
     const double[:, ::1] weights, const double[:, ::1] gradient, PenaltyView penalty,
     const double[::1] squares, const double[:, ::1] noise, double scale, Py_ssize_t start,
@@ -110,6 +128,11 @@ def penalty_gap(
     cdef const double* g
     cdef ColumnPenalty column
     with nogil:
+        while width == 1 and penalty.smooth and start + BAND <= min(stop, noisy):
+            w, g = &weights[start, 0], &gradient[start, 0]
+            if not add_run(w, g, &penalty.l2[start], &squares[start], scale, out):
+                break
+            start += BAND
         for j in range(start, stop):
             column, norm = column_of(penalty, j), sqrt(squares[j])
             w, g = &weights[j, 0], &gradient[j, 0]

@@ -11,7 +11,7 @@ import numpy as np
 from fastlogit.problem.problem import Problem
 from fastlogit.runtime.limits import require_memory
 from fastlogit.runtime.types import Floats
-from fastlogit.solvers.certificate import balance, certify, subgradient
+from fastlogit.solvers.certificate import balance, balance_intercept, certify, subgradient
 from fastlogit.solvers.newton.steps import NewtonSteps
 from fastlogit.solvers.newton.stopping import NewtonStopping, unproved
 from fastlogit.solvers.separation import separating_part, separation_ahead
@@ -111,9 +111,14 @@ def _whole_separation(problem: Problem, steps: NewtonSteps) -> Floats | None:
 def _certify_goal(
     problem: Problem, steps: NewtonSteps, duals: Floats, clipped: bool, tol: float
 ) -> Solution:
+    weights = problem.to_raw(steps.goal)
+    if clipped and steps.factor is not None and len(problem.penalty.free) == 0:
+        # The few rows that were clipped are seldom more than a penalty forgives.
+        nearly = balance_intercept(problem, duals)
+        if nearly is not None and (found := certify(problem, weights, nearly, tol)).gap <= tol:
+            return found
     if clipped or steps.factor is None:  # only an exact, smooth step gives balanced duals
         duals = balance(problem, steps.goal, duals)
-    weights = problem.to_raw(steps.goal)
     found = certify(problem, weights, duals, tol, steps.factor)
     if found.gap <= tol or steps.factor is None or steps.decrement > SETTLED_DECREMENT:
         return found

@@ -12,7 +12,7 @@ from fastlogit.solvers.cholesky import Cholesky, cholesky_work
 from fastlogit.solvers.newton.conjugate import QuadraticModel, blocks_pay
 from fastlogit.solvers.newton.coordinate import minimise_model
 from fastlogit.solvers.newton.line_search import Iterate, armijo_search, evaluate, step_toward
-from fastlogit.solvers.solution import Start
+from fastlogit.solvers.solution import TINY, Start
 
 THINNING, LEAST_SAMPLE = 8, 500  # a sample has one row in 8; a smaller one saves nothing
 # The rows of the rarest class that a sample needs for each column, to give a start or a Hessian.
@@ -27,6 +27,9 @@ SHARPER_GRAM, SHARPER_CG = 1e-5, 0.2  # its factors after a failed certificate
 # Convergence is quadratic, so a decrement well below sqrt(tol) means that the next step can be the
 # last, if it is solved to the end and leaves most of the tolerance to the model's own error.
 LAST_STEP, LAST_ACCURACY, SOLVE_SHARE = 0.1, 1e-3, 0.3
+# An old Hessian's error, squared, is about this many times the share of the decrement that is left.
+STALE_GAP = 4
+CHEAP_HESSIAN = 100_000  # work; a new one then brings more digits for next to nothing
 QUADRATIC_MARGIN = 3  # on the next decrement, as that convergence predicts it
 # The most steps' lengths that the line search may go. A longer one could cross a kink, or pass
 # over the stretch in which separation shows.
@@ -59,10 +62,15 @@ class NewtonSteps:
         self.reach = smooth_reach if problem.penalty.smooth else KINKED_REACH
         self._accuracy = GRAM_ACCURACY if factorise else CG_ACCURACY
         self._previous = math.inf  # the last step's decrement
+        self._factored_at: Floats | None = None  # the residuals behind a factor of all the rows,
+        self._stale = False  # and whether they are an earlier point's
         self.passes: list[int] = []  # of conjugate gradients, for each step
 
     def propose(self, patience: float = math.inf) -> None:
         problem, point, previous = self._problem, self.point, self._previous
+        if self._last_factor_will_do():
+            return
+        self._factored_at, self._stale = None if self.sample else point.residuals, False
         if self._factorise:
             self.goal, self.factor = _gram_goal(problem, point, self.sample, self._accuracy)
             error = 0.0
@@ -77,8 +85,7 @@ class NewtonSteps:
             self.goal, error = model.minimise(accuracy, patience - sum(self.passes))
             self.passes.append(model.passes)
             error /= point.objective or 1
-        self.step, self._derivative = step_toward(problem, point, self.goal)
-        decrement = self.decrement = max(-0.5 * self._derivative, 0) / (point.objective or 1)
+        decrement = self._aim()
         if self.sample and decrement <= previous / SAMPLE_RATE:
             self.expected_gap = SAMPLE_GAP * decrement
         elif 0 < previous < math.inf and not self.sample:
@@ -86,6 +93,25 @@ class NewtonSteps:
             self.expected_gap = decrement * fall + error
         else:
             self.expected_gap = decrement + error
+
+    def _aim(self) -> float:
+        self.step, self._derivative = step_toward(self._problem, self.point, self.goal)
+        self.decrement = max(-0.5 * self._derivative, 0) / (self.point.objective or 1)
+        return self.decrement
+
+    def _last_factor_will_do(self) -> bool:
+        """Propose a last step with the Hessian before, if that is likely to end within `tol`."""
+        problem, point = self._problem, self.point
+        if self._stale or self.factor is None or self._factored_at is None:
+            return False
+        rows = problem.rows
+        if rows.n_scores > 1 or len(problem.penalty.free) or cholesky_work(rows) < CHEAP_HESSIAN:
+            return False
+        self.goal = point.weights + self.factor.solve(-point.gradient)
+        decrement = self._aim()
+        self.expected_gap = STALE_GAP * decrement * decrement / (self._previous + TINY)
+        self._stale = self.expected_gap <= self._tol
+        return self._stale
 
     def outgrew_sample(self) -> bool:
         """Whether the sample's Hessians have stopped serving, and so are dropped."""
@@ -102,7 +128,10 @@ class NewtonSteps:
     def duals(self) -> tuple[Floats, bool, bool]:
         """`Rows.extrapolate` for the step: its residuals have the gradient that suits the goal."""
         if self.sample is None:
-            return self._problem.rows.extrapolate(self.point.residuals, self.step)
+            rows, variances = self._problem.rows, None
+            if self._stale and self._factored_at is not None:
+                variances = rows.variances(self._factored_at) / rows.costs
+            return rows.extrapolate(self.point.residuals, self.step, variances)
         # The sample's rows stood for all, so they take up the whole change of the gradient.
         duals, chosen = self.point.residuals.copy(), self.sample.chosen
         rows = self.sample.problem.rows
