@@ -153,7 +153,8 @@ def _report(model: Any, seconds: float, args: argparse.Namespace) -> Iterator[st
         yield f"{outcome}; the progressive log loss is {model.progressive_loss_:.4f}."
     else:
         inner = getattr(model, "model_", model)  # a classifier of text may leave C to it
-        choice = f"C={model.C_:.4g} (cross-validated)" if args.cv else f"C={inner.C:g}"
+        C = inner.C_ if hasattr(inner, "C_") else inner.C
+        choice = f"C={C:.4g} (cross-validated)" if args.cv else f"C={C:g}"
         cost = getattr(model, "size_cost_", None)
         gap = f"{cost['gap'][1]:.1e} before weights are dropped" if cost else f"{model.gap_:.1e}"
         yield f"{outcome} with {choice}; the gap to the optimum is at most {gap}."

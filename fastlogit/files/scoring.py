@@ -13,7 +13,7 @@ from fastlogit.files.dataset import Batch, Dataset
 from fastlogit.files.description import Selection
 from fastlogit.files.feeding import as_taken, batches_as_read
 from fastlogit.io.records import by_halves
-from fastlogit.linear_model.base import threshold_of
+from fastlogit.linear_model.base import labels_above, threshold_of
 from fastlogit.problem.label_matrix import LabelMatrix
 from fastlogit.problem.labels import decide
 from fastlogit.problem.ranking import FIRST_FEW, Top, best_places, marks_above, may_omit
@@ -89,8 +89,7 @@ class Scorer:
         if self._k and self._kind == "multilabel":
             top = top_of(max(self._k, FIRST_FEW))
             if top[0].shape[1] < self._n_classes and may_omit(top[1], self._threshold):
-                inner, matrix, _ = model._prepared(X, None)
-                marks = copy(inner).set_params(threshold=self._threshold)._chosen(matrix, None)
+                marks = labels_above(model, X, self._threshold)
             else:
                 marks = marks_above(top, self._n_classes, self._threshold)
             return marks, tuple(each[:, : self._k].copy() for each in top)

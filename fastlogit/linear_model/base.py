@@ -426,6 +426,12 @@ def probabilities(scores: Floats, kind: str, log: bool) -> Floats:
     return out
 
 
+def labels_above(model: Classifier, X: Any, threshold: Any) -> Chosen:
+    """What a model of several labels would predict at another threshold."""
+    inner, matrix, _ = model._prepared(X, None)
+    return copy(inner).set_params(threshold=threshold)._chosen(matrix, None)
+
+
 def threshold_of(model: Classifier, positive: Any = None) -> Any:
     """A model's threshold; of two classes, as a probability of `positive` or of `classes_[1]`."""
     if model._kind != "binary":

@@ -13,7 +13,6 @@ import numpy as np
 
 from fastlogit.problem.chunks import DesignWriter
 from fastlogit.problem.design import Design, as_design
-from fastlogit.problem.label_matrix import spans
 from fastlogit.runtime.spool import Spool
 from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Indices
@@ -83,11 +82,5 @@ class HeldOut:
     def _parts(self, rows: Indices) -> Iterator[Design]:
         """Copies of some rows of the design, which is sparse, a few at a time."""
         design = self._design
-        assert design.indices is not None
-        assert design.indptr is not None
         count = 1 + len(design.values) * len(rows) // design.shape[0] // ENTRIES_AT_ONCE
-        for part in np.array_split(rows, count):
-            lengths = design.indptr[part + 1] - design.indptr[part]
-            entries, ends = spans(design.indptr[part], lengths), np.append(0, np.cumsum(lengths))
-            shape = len(part), design.shape[1]
-            yield Design(shape, design.values[entries], design.indices[entries], ends)
+        return map(design.copied, np.array_split(rows, count))

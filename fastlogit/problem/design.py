@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fastlogit.kernels.rows.matrix import Matrix
 from fastlogit.problem.footprint import require_scores, too_wide
 from fastlogit.problem.frames import as_array, frame_to_array, from_pydata
+from fastlogit.problem.label_matrix import spans
 from fastlogit.problem.passes import DENSE_DISCOUNT, multiply
 from fastlogit.runtime.extras import is_sparse, scipy_sparse
 from fastlogit.runtime.limits import MemoryNeed
@@ -73,6 +74,15 @@ class Design:
     def take(self, rows: NDArray[np.int64]) -> Any:
         """A copy of some rows, as a NumPy or SciPy array."""
         return self.values[rows] if self.indices is None else self.as_scipy()[rows]
+
+    def copied(self, rows: NDArray[np.int64]) -> "Design":
+        """A copy of some rows, without the time that importing SciPy takes."""
+        shape = len(rows), self.shape[1]
+        if self.indices is None or self.indptr is None:
+            return Design(shape, self.values[rows])
+        lengths = self.indptr[rows + 1] - self.indptr[rows]
+        entries, ends = spans(self.indptr[rows], lengths), np.append(0, np.cumsum(lengths))
+        return Design(shape, self.values[entries], self.indices[entries], ends)
 
     def as_scipy(self) -> Any:
         arrays: Any = (self.values, self.indices, self.indptr)

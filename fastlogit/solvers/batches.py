@@ -93,7 +93,7 @@ def _solve_together(
     alone = WorkEstimates(batch.member(0, batch.rows.team), warm=start is not None)
     if solver == "auto" and _chord_pays(batch, alone):
         found, name = solve_chord(batch, start, tol, shared), "newton-cholesky"
-    elif solver == "dual" or alone.dual_first or _one_path(batch):
+    elif solver == "dual" or alone.dual_first_for(len(budgets)) or _one_path(batch):
         patience = 0 if rough else alone.patience
         found, name = solve_dual(batch, start, tol, shared, seed, patience), "dual"
     else:

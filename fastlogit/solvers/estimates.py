@@ -2,7 +2,7 @@
 
 import math
 
-from fastlogit.problem.passes import DENSE_PAIRS
+from fastlogit.problem.passes import DENSE_PAIRS, pass_work
 from fastlogit.problem.problem import Problem
 from fastlogit.problem.rows import Rows
 from fastlogit.solvers.certificate import mostly_unpenalised
@@ -50,6 +50,18 @@ class WorkEstimates:
         epochs = L1_EPOCHS if penalty.has_l1 else DUAL_EPOCHS[not rows.matrix.sparse]
         self.descending = epochs * self.epoch
         self.dual_first = self.descending < self.factorising and not mostly_unpenalised(problem)
+
+    def dual_first_for(self, count: int) -> bool:
+        """Whether the dual solver is the choice for a batch of that many models like this one.
+
+        They share an epoch's fixed costs, which are most of a small problem's. With more rows than
+        columns, it too often needs many more epochs than expected.
+        """
+        rows = self._rows
+        if self.dual_first or rows.count > rows.shape[0]:
+            return self.dual_first
+        shared = pass_work(rows.matrix, count) - rows.work + self.epoch
+        return self.descending * shared / self.epoch < count * self.factorising
 
     @property
     def iterating(self) -> float:

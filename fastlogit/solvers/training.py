@@ -177,7 +177,7 @@ class Training:
         return (
             room
             and can_batch(first, request.settings.solver)
-            and WorkEstimates(first, False).dual_first
+            and WorkEstimates(first, False).dual_first_for(min(count, LARGEST_BATCH))
         )
 
     def _follow_each(

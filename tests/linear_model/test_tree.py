@@ -78,7 +78,7 @@ def test_probabilities_are_the_products_along_the_paths(storage, y, width):
 @storages
 def test_one_node_is_each_class_against_the_rest(storage):
     X, y = topics(12, 200)
-    model = fl.LabelTreeClassifier(prune=0, tol=1e-12).fit(storage(X), y)
+    model = fl.LabelTreeClassifier(C=100, prune=0, tol=1e-12).fit(storage(X), y)
     fits = [Reference(C=100, tol=1e-12, solver="newton-cg").fit(X, y == k) for k in range(12)]
     wanted = np.transpose([fit.predict_proba(X)[:, 1] for fit in fits])
     wanted /= wanted.sum(axis=1, keepdims=True)
@@ -186,7 +186,7 @@ def test_texts_get_a_tree_above_256_labels_and_are_told(form, caplog):
         model = fl.TextClassifier().fit(texts, form(y.tolist()))
     assert "257 labels" in caplog.text
     assert isinstance(model.model_, fl.LabelTreeClassifier)
-    assert model.model_.C == 100
+    assert model.C_ == 100
     assert_array_equal(model.predict_top(texts, 1)[0].ravel(), np.ravel(form(y.tolist())))
     with pytest.raises(AttributeError, match="multi_class='multinomial'"):
         model.coef_  # noqa: B018
@@ -300,3 +300,11 @@ def test_long_rows_keep_the_small_weights_that_add_up():
         for given in ({}, {"prune": 0})
     )
     assert pruned >= whole - 0.015
+
+
+@pytest.mark.parametrize("change", [lambda X: 1000 * X, lambda X: X / 1000, lambda X: X + 50])
+def test_the_default_penalty_follows_the_rows_units(change):
+    X = np.random.default_rng(0).standard_normal((300, 8))
+    model, y = fl.LabelTreeClassifier(), X.argmax(axis=1)
+    wanted = model.fit(X, y).predict_proba(X)
+    assert_allclose(model.fit(change(X), y).predict_proba(change(X)), wanted, atol=0.01)

@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 from fastlogit.base.parameters import (
     CHECKED_LATER,
     COUNT,
+    NONE,
+    POSITIVE,
     Rule,
     changed_parameters,
     check_parameters,
@@ -43,7 +45,7 @@ if TYPE_CHECKING:  # predicting never loads the solvers
     from fastlogit.linear_model.search import GridSearch
     from fastlogit.solvers.training import Fit
 
-SEARCHED = ("C", "Cs", "scores", "gaps", "cv_score", "cv_accuracy")
+SEARCHED = ("Cs", "scores", "gaps", "cv_score", "cv_accuracy")
 
 
 @with_parameters
@@ -61,11 +63,18 @@ class LabelTreeClassifier(PenaltyParameters, SearchParameters, Certified):
         that is within `tol`.
     objective_, n_iter_ : float, ndarray
         The sum of those models' objectives, and the most iterations at each node.
-    C_, Cs_, scores_, gaps_, cv_score_, cv_accuracy_ : float or ndarray
+    C_ : float
+        The C that was used.
+    Cs_, scores_, gaps_, cv_score_, cv_accuracy_ : float or ndarray
         With `cv`, as in LogisticRegressionCV.
     """
 
-    C: float = 100.0
+    C: float | None = parameter(  # type: ignore[assignment]
+        None,
+        NONE | POSITIVE,
+        "The weight of the loss against the penalty. None is 100 for rows of length 1, and falls "
+        "with the square of their length.",
+    )
     cv: Any = parameter(
         None,
         CHECKED_LATER,
@@ -107,7 +116,6 @@ class LabelTreeClassifier(PenaltyParameters, SearchParameters, Certified):
         Parameters
         ----------
         X : array, sparse matrix, data frame or Dask collection
-            The default C suits rows of length 1.
         y : array-like
             A class for each row, a list of labels for each, or a matrix of 0 and 1.
         sample_weight : array-like, default=None
@@ -121,6 +129,8 @@ class LabelTreeClassifier(PenaltyParameters, SearchParameters, Certified):
         self, X: Any, y: Any, groups: Any, blocks: Sequence[TermBlock], sample_weight: Any
     ) -> Self:
         """`fit`, for an X whose last columns may come from vectorisers."""
+        from fastlogit.linear_model.tree.growing import usual_C
+
         check_parameters(self)
         if self.cv is None:
             for name in [
@@ -136,9 +146,10 @@ class LabelTreeClassifier(PenaltyParameters, SearchParameters, Certified):
             if targets.counted:
                 raise ValueError("y holds counts or probabilities, but a tree needs labels.")
             self._check_threshold(targets.n_scores, targets.kind)
-            progress.steps, C, found = self._n_models(targets), float(self.C), None
+            progress.steps, found = self._n_models(targets), None
+            C = float(self.C or usual_C(design, targets, bool(self.fit_intercept), team))
             if self.cv is not None:
-                found = self._searched((X, y, groups, design, targets, blocks), progress, team)
+                found = self._searched((X, y, groups, design, targets, blocks), C, progress, team)
                 C = found.C
             tree, fit = self._grown(design, targets, C, progress, team)
         fits = [*found.fits.flat, fit] if found else [fit]
@@ -147,12 +158,15 @@ class LabelTreeClassifier(PenaltyParameters, SearchParameters, Certified):
             warn(found.warning)
         self._keep_tree(design, targets, tree)
         self._keep_proof(fit)
+        self.C_ = C
         if found:
-            self.C_, self.Cs_, self.scores_, self.gaps_ = C, found.Cs, found.scores, found.gaps
+            self.Cs_, self.scores_, self.gaps_ = found.Cs, found.scores, found.gaps
             self.cv_score_, self.cv_accuracy_ = found.score, found.accuracy
         return self
 
-    def _searched(self, given: tuple[Any, ...], progress: Progress, team: Team) -> GridSearch:
+    def _searched(
+        self, given: tuple[Any, ...], usual: float, progress: Progress, team: Team
+    ) -> GridSearch:
         from fastlogit.linear_model.folds import folds_of
         from fastlogit.linear_model.metrics import as_scoring
         from fastlogit.linear_model.search import search_grid
@@ -173,7 +187,7 @@ class LabelTreeClassifier(PenaltyParameters, SearchParameters, Certified):
             return results
 
         Cs: Any = self.Cs
-        grid = np.array(Cs, float) if np.ndim(Cs) else self.C * np.logspace(-1, 0.5, Cs)
+        grid = np.array(Cs, float) if np.ndim(Cs) else usual * np.logspace(-1, 0.5, Cs)
         return search_grid(trial, judge, folds, grid, not changed_parameters(self, "Cs"), False)
 
     def _keep_tree(self, design: Design, targets: Targets, tree: LabelTree) -> Self:
@@ -268,18 +282,19 @@ class LabelTreeClassifier(PenaltyParameters, SearchParameters, Certified):
         return True
 
     def _weights_state(self) -> dict[str, Any]:
-        state: dict[str, Any] = {"tree": self._tree.state()}
-        if hasattr(self, "C_"):
+        state: dict[str, Any] = {"tree": self._tree.state(), "C": self.C_}
+        if hasattr(self, "Cs_"):
             state["search"] = {name: getattr(self, f"{name}_") for name in SEARCHED}
         return state
 
     def _restore_weights(self, state: State) -> int:
         exclusive = self.kind_ != "multilabel"
         self._tree = LabelTree.restored(state.section("tree"), len(self.classes_), exclusive)
+        self.C_ = state.number("C", finite=False)
         if "search" in state:
             search = state.section("search")
-            self.C_, self.cv_score_, self.cv_accuracy_ = (
-                search.number(name, finite=False) for name in ("C", "cv_score", "cv_accuracy")
+            self.cv_score_, self.cv_accuracy_ = (
+                search.number(name, finite=False) for name in ("cv_score", "cv_accuracy")
             )
             self.Cs_ = search.array("Cs", np.float64, (None,), finite=False)
             self.scores_, self.gaps_ = (

@@ -17,6 +17,7 @@ from fastlogit.linear_model.tree.structure import LabelTree, even_cuts, label_ma
 from fastlogit.problem.design import Design
 from fastlogit.problem.label_matrix import LabelMatrix
 from fastlogit.problem.passes import multiply, pass_work
+from fastlogit.problem.scan import scan_design
 from fastlogit.problem.targets import Targets
 from fastlogit.runtime.limits import can_spare
 from fastlogit.runtime.team import Team
@@ -28,6 +29,7 @@ from fastlogit.solvers.training import Fit, Request, Training
 # A node also learns from rows that its parent would wrongly send it, since it will meet those. A
 # row goes on to this many wrong children, if their log-odds are not too low; a stray, to just one.
 RIVALS, LEAST_RIVAL = 2, -5
+UNIT_C = 100.0  # chosen on tags, glosses and their relations
 NOTABLE_SHARE = 0.05  # of its model's largest effect: a weight with more is never dropped
 # Entries of a row. What a longer one loses to pruning grows as the root of their number, so the bar
 # falls as fast. Without that, 20 Newsgroups loses up to 0.013 of its accuracy.
@@ -149,7 +151,7 @@ class Growth:
             every = LabelMatrix(rows[marks.rows], marks.columns, (design.shape[0], marks.shape[1]))
             return design, features, view, self._targets_of(every, slice(None)).only(rows)
         if not view.sparse:
-            design = Design((len(rows), design.shape[1]), design.values[rows], sound=True)
+            design = design.copied(rows)
         else:
             try:
                 places = self._places.get_nowait()
@@ -166,6 +168,13 @@ class Growth:
         weights = None if given.weights is None else given.weights[rows]
         own = Targets(children, marks, weights, multilabel=True, separate=True)
         return own.weighted(given.label_weight)
+
+
+def usual_C(design: Design, targets: Targets, intercept: bool, team: Team) -> float:
+    """The C at which these rows feel the penalty as those of length 1 do at UNIT_C."""
+    scan = scan_design(design, targets.weights, intercept, team)
+    squares = float(scan.squares[: design.shape[1]].sum()) / len(scan.costs)
+    return float(f"{UNIT_C / squares:.2g}") if squares else UNIT_C
 
 
 def _as_one(fits: list[Fit]) -> Fit:

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fastlogit.problem.design import Design
-from fastlogit.runtime.extras import scipy_sparse
 from fastlogit.runtime.types import Floats, Indices
 
 SAMPLE_ROWS = 256  # which find a mean to a sixteenth of the column's spread
@@ -38,15 +37,19 @@ class Centres:
     def revised(self, design: Design, rows: Indices, seen: int) -> "Centres":
         """These centres after a sample of `rows`, which bring the stream to `seen` rows."""
         rows = rows[:: -(-len(rows) // SAMPLE_ROWS)]
-        sample = scipy_sparse().coo_array(design.take(rows))
-        values, n_rows = sample.data.astype(np.float64), len(rows)
+        sample, n_rows = design.copied(rows), len(rows)
+        if sample.indices is None:
+            owners, values = sample.values.nonzero()[1], sample.values[sample.values != 0]
+        else:
+            owners, values = sample.indices, sample.values
+        values = values.astype(np.float64)
         full = np.count_nonzero(values) >= FULL * len(rows) * design.shape[1]
         share = FULL_CENTRING if full else SPARSE_CENTRING
         # A mean makes up that share only in a column that at least that share of the rows has.
-        _, places = _distinct(sample.col, design.shape[1])
+        _, places = _distinct(owners, design.shape[1])
         common = np.bincount(places)[places] >= share * len(rows)
-        common |= np.isin(sample.col, self.columns)
-        given, values = np.concatenate([self.columns, sample.col[common]]), values[common]
+        common |= np.isin(owners, self.columns)
+        given, values = np.concatenate([self.columns, owners[common]]), values[common]
         columns, places = _distinct(given, design.shape[1])
         old, new, width = places[: len(self.columns)], places[len(self.columns) :], len(columns)
         means, mean_squares = (np.bincount(new, v, width) / n_rows for v in (values, values**2))
