@@ -60,7 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from fastlogit.files.cells import FIRST_ROW
-    from fastlogit.stats.inference.intervals import critical_value
+    from fastlogit.stats.confidence import critical_value
     from fastlogit.stats.rendering import plain
 
     critical_value(args.level)

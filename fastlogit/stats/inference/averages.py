@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from fastlogit.runtime.types import Floats
+from fastlogit.stats.inference.estimable import breaks
 from fastlogit.stats.inference.likelihood import Maximum
 from fastlogit.stats.inference.terms import ModelTerms
 from fastlogit.stats.inference.variables import Block, Setting
@@ -40,7 +41,7 @@ _Rule = Callable[[Block, Floats], _Part]  # from a block and its log-odds
 
 
 class Averager:
-    """Only `classes[1]` is followed if there are two classes."""
+    """Only `classes[1]` is followed if there are two classes. What is not estimable is NaN."""
 
     def __init__(self, maximum: Maximum, terms: ModelTerms) -> None:
         self._maximum, self._terms, self._recipe = maximum, terms, terms.recipe
@@ -74,6 +75,9 @@ class Averager:
         fitted = np.isin(columns, self._terms.kept)
         places = np.searchsorted(self._terms.kept, columns[fitted])
         out.gradients[np.flatnonzero(plain)[fitted], :, places] += found.values[:n_equations].T
+        tied = np.isin(columns, [j for relation in self._terms.relations for j in relation.columns])
+        for whole in out:
+            whole[np.flatnonzero(plain)[tied]] = np.nan
         return out
 
     def _probability(self, setting: Setting, block: Block, scores: Floats) -> _Part:
@@ -103,6 +107,10 @@ class Averager:
                     np.multiply(part.by_score, shares, out=weights[k - first])
                     extra = np.broadcast_to(part.extra, (len(part.columns), block.size))
                     sums[k][..., part.columns] += (part.by_extra * shares) @ extra.T
+                    if self._terms.relations and shares @ breaks(
+                        self._terms.relations, part.columns, extra
+                    ):
+                        values[k] = sums[k] = np.nan
                 own = sums[first : first + AT_ONCE].reshape(-1, width + 1)
                 flat = weights.reshape(-1, block.size)
                 own[:, :-1] += flat @ block.values

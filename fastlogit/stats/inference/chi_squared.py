@@ -1,9 +1,9 @@
 """Chi-squared tests, and the one of whether a fit's probabilities are calibrated."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, fdtrc
 
 from fastlogit.runtime.types import Floats
 from fastlogit.stats.evaluation.calibration import Bins
@@ -15,19 +15,26 @@ SIGNIFICANCE = 0.05
 
 @dataclass(frozen=True, repr=False)
 class ChiSquared(Document):
-    """A test's `statistic`, its degrees of freedom `df`, and its `p_value`."""
+    """A test's `statistic`, its degrees of freedom `df`, and its `p_value`. In a survey, p is that
+    of `statistic / df` as an F with `denominator_df`."""
 
     name: str
     statistic: float
     df: int
+    denominator_df: float = field(default=np.inf, kw_only=True)
 
     @property
     def p_value(self) -> float:
+        if self.denominator_df < np.inf:
+            return float(fdtrc(self.df, self.denominator_df, self.statistic / self.df))
         return float(chdtrc(self.df, self.statistic)) if self.df > 0 else np.nan
 
     def sentence(self) -> str:
         degrees = f"{self.df} degree{'s' * (self.df != 1)} of freedom"
         result = f"chi-squared {number(self.statistic, ',.2f')} on {degrees}"
+        if self.denominator_df < np.inf:
+            ratio = number(self.statistic / self.df, ",.2f")
+            result += f", or F({self.df}, {self.denominator_df:.0f}) = {ratio}"
         return f"{self.name}: {result}, {p_value(self.p_value)}."
 
     def to_dict(self) -> dict[str, float]:

@@ -22,11 +22,18 @@ RELATIONS_SHOWN = 3
 
 
 class Relation(NamedTuple):
-    """A column that the intercept and some earlier columns imply."""
+    """A column that the intercept and some earlier columns imply. In every fitted row, their
+    distances from their `means`, times `weights`, add up to 0. Both have the column first."""
 
     column: int
     others: list[int]
     sentence: str
+    weights: Floats
+    means: Floats
+
+    @property
+    def columns(self) -> list[int]:
+        return [self.column, *self.others]
 
 
 def check_collinearity(likelihood: Likelihood, names: Sequence[str]) -> None:
@@ -50,7 +57,7 @@ def check_collinearity(likelihood: Likelihood, names: Sequence[str]) -> None:
     gram = sandwich(matrix, weights, likelihood.team)
     correlations, means, spreads = _standardise(gram, likelihood.sample.shift)
     if not spreads.all():
-        raise _constant(likelihood, names, np.flatnonzero(spreads == 0).tolist())
+        raise _constant(likelihood, names, np.flatnonzero(spreads == 0).tolist(), means)
     factor = _factor(correlations, OWN_SHARE)
     relations, involved = [], np.zeros(len(names), bool)
     for j in factor.dependent():
@@ -62,7 +69,9 @@ def check_collinearity(likelihood: Likelihood, names: Sequence[str]) -> None:
             others.append("the intercept")
         kind = "multiple" if len(others) == 1 else "combination"
         sentence = f"{names[j]!r} is a {kind} of {listing(others)}"
-        relations.append(Relation(int(j), np.flatnonzero(used).tolist(), sentence))
+        own = [int(j), *np.flatnonzero(used).tolist()]
+        signed = np.append(1, -parts[used]) / spreads[own]
+        relations.append(Relation(own[0], own[1:], sentence, signed, means[own]))
         involved |= used
         involved[j] = True
     if relations:
@@ -79,17 +88,30 @@ def check_collinearity(likelihood: Likelihood, names: Sequence[str]) -> None:
 
 
 def inflation_factors(
-    likelihood: Likelihood, groups: Iterable[Sequence[int]] | None = None
+    likelihood: Likelihood, groups: Iterable[tuple[Sequence[int], Sequence[int]]] | None = None
 ) -> Floats:
     """Fox and Monette's generalised factor of each group of columns, to the power of 1 over their
     number. For one column that is 1 / (1 - R^2) of its least-squares fit on the others. For a
-    category's levels, it does not depend on which is the reference."""
+    category's levels, it does not depend on which is the reference. Each group comes with the
+    columns that are not to count among the others."""
     gram = sandwich(likelihood.matrix, likelihood.row_weights, likelihood.team)
     correlations = _standardise(gram, likelihood.sample.shift)[0]
     if groups is None:  # each column alone
         return np.linalg.inv(correlations).diagonal().astype(np.float64)
-    both = np.stack([correlations, np.linalg.inv(correlations)])
-    logs = [np.linalg.slogdet(both.take(own, 1).take(own, 2))[1].sum() / len(own) for own in groups]
+    inverse = np.linalg.inv(correlations)
+
+    def volume(matrix: Floats, columns: Sequence[int]) -> float:
+        return (
+            float(np.linalg.slogdet(matrix.take(columns, 0).take(columns, 1))[1])
+            if columns
+            else 0.0
+        )
+
+    logs = [
+        (volume(correlations, own) + volume(inverse, [*own, *kin]) - volume(inverse, kin))
+        / len(own)
+        for own, kin in groups
+    ]
     return np.exp(logs)
 
 
@@ -111,7 +133,9 @@ def _factor(correlations: Floats, own_share: float) -> Cholesky:
     return Cholesky(correlations, np.full(size, -own_share), subset=np.arange(size, dtype=np.int64))
 
 
-def _constant(likelihood: Likelihood, names: Sequence[str], columns: list[int]) -> ValueError:
+def _constant(
+    likelihood: Likelihood, names: Sequence[str], columns: list[int], means: Floats
+) -> ValueError:
     first = rowwise.column(likelihood.matrix, columns[0], likelihood.team)
     if 0 < np.ptp(first[likelihood.row_weights > 0]) < 1e-100:
         return ValueError(f"Column {names[columns[0]]!r} is too small to compute with. Rescale it.")
@@ -121,5 +145,8 @@ def _constant(likelihood: Likelihood, names: Sequence[str], columns: list[int]) 
         f"{listing(list(map(repr, constant)))} {verb} the same value in every row, and the model "
         f"already has an intercept. Leave {them} out.",
         constant,
-        [Relation(j, [], f"{names[j]!r} has the same value in every row") for j in columns],
+        [
+            Relation(j, [], f"{names[j]!r} has the same value in every row", np.ones(1), means[[j]])
+            for j in columns
+        ],
     )

@@ -58,6 +58,14 @@ def count_clusters(clusters: NDArray[Any], row_weights: Floats) -> int:
     return int(np.count_nonzero(np.bincount(clusters, row_weights)))
 
 
+def degrees_of_freedom(maximum: Maximum, sampling: Sampling) -> float:
+    """Of t and F. A survey has its units less its strata and its slopes, as in R's svyglm."""
+    if sampling.kind != "survey":
+        return np.inf
+    counts = _units_by_stratum(sampling, maximum.sample.weights)
+    return max(int(counts.sum()) - int(np.count_nonzero(counts)) - (len(maximum.root) - 1), 1)
+
+
 def sandwich_root(maximum: Maximum, sampling: Sampling) -> Floats:
     with maximum.likelihood() as likelihood:
         if sampling.kind == "survey":
@@ -89,18 +97,18 @@ def _encoded(given: Any, name: str, n_rows: int) -> tuple[NDArray[Any], NDArray[
 
 def _units_by_stratum(sampling: Sampling, row_weights: Floats) -> NDArray[Any]:
     """How many clusters, or rows if there are none, have any weight in each stratum."""
-    assert sampling.strata is not None
+    strata = np.zeros(len(row_weights), np.int64) if sampling.strata is None else sampling.strata
     rows = np.flatnonzero(row_weights)
     if sampling.clusters is not None:
         rows = rows[np.unique(sampling.clusters[rows], return_index=True)[1]]
-    return np.bincount(sampling.strata[rows], minlength=int(sampling.strata.max()) + 1)
+    return np.bincount(strata[rows], minlength=int(strata.max()) + 1)
 
 
 def _of_survey(likelihood: Likelihood, weights: Floats, sampling: Sampling) -> Floats:
     """The variance of the total gradient, if units were drawn with replacement in each stratum."""
     n_rows = len(likelihood.row_weights)
     strata = np.zeros(n_rows, np.int64) if sampling.strata is None else sampling.strata
-    counts = _units_by_stratum(sampling._replace(strata=strata), likelihood.row_weights)
+    counts = _units_by_stratum(sampling, likelihood.row_weights)
     units = np.maximum(counts, 2)[strata]  # only a stratum without weight has fewer
     residuals = likelihood.score_residuals(weights) / np.sqrt(units - 1)[:, None]
     if sampling.clusters is None:

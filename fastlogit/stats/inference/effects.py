@@ -11,9 +11,11 @@ from scipy.special import expit, logit
 
 from fastlogit.problem.frames import as_list
 from fastlogit.runtime.types import Floats
+from fastlogit.stats.confidence import critical_value
 from fastlogit.stats.evaluation.calibration import quantiles
-from fastlogit.stats.inference import intervals, summary
+from fastlogit.stats.inference import summary
 from fastlogit.stats.inference.averages import Averager, Averages
+from fastlogit.stats.inference.estimable import breaks
 from fastlogit.stats.inference.hypotheses import combinations
 from fastlogit.stats.inference.likelihood import Maximum
 from fastlogit.stats.inference.terms import ModelTerms
@@ -51,8 +53,7 @@ def average_effects(maximum: Maximum, terms: ModelTerms, root: Floats) -> Effect
             labels = [recipe.label(name, level) for level in own[1:]]
             found[name] = list(zip(labels, changes.values, changes.errors(root), strict=True))
             first = last
-    # A level whose column was left out has no estimate, which shows as no error at all.
-    rows = [row for name in levels for row in found[name] if row[2].any() or not terms.left_out]
+    rows = [row for name in levels for row in found[name]]
     names, values, errors = zip(*rows, strict=True)
     return Effects(list(names), *(_by_class(np.array(each)) for each in (values, errors)))
 
@@ -64,8 +65,9 @@ def margins(
     names: Sequence[str],
     at: Mapping[str, Any] | None,
     level: float,
+    df: float,
 ) -> ResultTable:
-    z, recipe = intervals.critical_value(level), terms.recipe
+    z, recipe = critical_value(level, df), terms.recipe
     given = _grid(terms, names, at)
     weights = maximum.sample.weights
     grid = {name: given.get(name) or _usual_values(recipe, name, weights) for name in names} | given
@@ -73,6 +75,14 @@ def margins(
         raise ValueError(f"That is {count:,} margins; the limit is {MOST_MARGINS:,}.")
     settings = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
     means = Averager(maximum, terms).probabilities(settings)
+    if np.isnan(means.values).all():
+        tied = (
+            r.sentence for r in terms.relations if set(r.columns) & set(recipe.columns_of(grid))
+        )
+        raise ValueError(
+            f"No such margin of {listing(list(grid))} can be estimated, since not every row can be "
+            f"given those values: {next(tied)}. Fit the rows that can, or join the variables."
+        )
     n_classes, proba, errors = means.values.shape[1], means.values.ravel(), means.errors(root)
     columns: dict[str, Any] = {}
     for name in grid:
@@ -99,6 +109,7 @@ def odds_ratios(
     step: float | None,
     at: Mapping[str, Any] | None,
     level: float,
+    df: float,
 ) -> ResultTable:
     recipe = terms.recipe
     own, grid = recipe.variable(name), _grid(terms, [name], at)
@@ -131,8 +142,10 @@ def odds_ratios(
             mix = np.zeros(len(recipe.names) + 1)
             difference = recipe.altered(row, setting | {name: end}) - recipe.altered(row, setting)
             mix[recipe.columns_of(setting)] = difference[:, 0]
+            if breaks(terms.relations, recipe.columns_of(setting), difference)[0]:
+                mix[:] = np.nan
             mixes.append(mix[[*terms.kept, -1]])
-    return combinations(maximum, root, labels, np.array(mixes), level)
+    return combinations(maximum, root, labels, np.array(mixes), level, df)
 
 
 def _grid(

@@ -16,7 +16,7 @@ from fastlogit.problem.design import Design, as_design
 from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats
 from fastlogit.stats.inference.formula import Formula, as_frame, columns_in
-from fastlogit.stats.inference.rowwise import dense
+from fastlogit.stats.inference.rowwise import BLOCK_NUMBERS, dense
 from fastlogit.stats.inference.variables import (
     Block,
     Recipe,
@@ -298,10 +298,16 @@ class FormulaRecipe(Recipe):
                 continue
             values = [self.values(name) for name in self._variables_in(term.factors)]
             ends = [int(end(own)) for own in values for end in (np.argmin, np.argmax)]
-            for row in [*ends, *spread(len(self._frame), PROBED_ROWS).tolist()]:
-                fitted = Block(self.design, row, row + 1).columns(term.columns)
+            # Some rows are made alone, and then every row in other company and in another order.
+            n_rows = len(self._frame)
+            length = max(min(n_rows // 2, BLOCK_NUMBERS // max(len(term.columns), 1)), 1)
+            runs = [(row, row + 1) for row in [*ends, *spread(n_rows, PROBED_ROWS).tolist()]]
+            runs += [(row, min(row + length, n_rows)) for row in range(0, n_rows, length)]
+            frame = self._frame[self._variables_in(term.factors)]
+            for start, stop in runs:
+                fitted = Block(self.design, start, stop).columns(term.columns)[:, ::-1]
                 try:
-                    alone = self._columns((k,), self._frame.iloc[row : row + 1])
+                    alone = self._columns((k,), frame.iloc[start:stop].iloc[::-1])
                 except ValueError:
                     alone = np.full(fitted.shape, np.nan)
                 if not np.allclose(alone, fitted, 1e-9, 1e-12):

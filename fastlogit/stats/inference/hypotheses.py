@@ -11,7 +11,8 @@ from scipy.linalg import cho_factor, cho_solve, null_space
 from fastlogit.base.parameters import NONE, one_of
 from fastlogit.problem.passes import sandwich
 from fastlogit.runtime.types import Floats
-from fastlogit.stats.inference import intervals, rowwise, summary
+from fastlogit.stats.confidence import wald_intervals
+from fastlogit.stats.inference import rowwise, summary
 from fastlogit.stats.inference.chi_squared import ChiSquared, wald_statistic
 from fastlogit.stats.inference.likelihood import Maximum
 from fastlogit.stats.inference.mle import restricted_losses
@@ -33,7 +34,7 @@ def as_method(method: Any, cov_type: str) -> str:
 
 
 def joint_test(
-    maximum: Maximum, terms: ModelTerms, root: Floats, names: Sequence[Any], method: str
+    maximum: Maximum, terms: ModelTerms, root: Floats, names: Sequence[Any], method: str, df: float
 ) -> ChiSquared:
     if not names:
         raise ValueError("Name the variables or terms to test. `anova` tests each in turn.")
@@ -42,10 +43,14 @@ def joint_test(
     whole = [term.name for term in terms.terms if set(term.columns) <= set(places)]
     covered = {j for term in terms.terms if term.name in whole for j in term.columns}
     tested = listing(whole + [terms.names[j] for j in places if j not in covered])
-    return ChiSquared(f"{TITLES[method]} of {tested}", statistic, len(places) * root.shape[1])
+    return ChiSquared(
+        f"{TITLES[method]} of {tested}", statistic, len(places) * root.shape[1], denominator_df=df
+    )
 
 
-def each_term(maximum: Maximum, terms: ModelTerms, root: Floats, method: str) -> ResultTable:
+def each_term(
+    maximum: Maximum, terms: ModelTerms, root: Floats, method: str, df: float
+) -> ResultTable:
     """Type II tests: each term is added last to the model without the terms that contain it."""
     every = terms.terms
     products = [term for term in every if len(term.factors) > 1]
@@ -53,7 +58,7 @@ def each_term(maximum: Maximum, terms: ModelTerms, root: Floats, method: str) ->
     both = [sorted([*term.columns, *own]) for term, own in zip(every, above, strict=True)]
     without, within = np.reshape(_statistics(maximum, root, both + above, method), (2, -1))
     tests = [
-        ChiSquared(term.name, statistic, len(term.columns) * root.shape[1])
+        ChiSquared(term.name, statistic, len(term.columns) * root.shape[1], denominator_df=df)
         for term, statistic in zip(every, np.maximum(without - within, 0), strict=True)
     ]
     columns: dict[str, Any] = {"term": np.array([test.name for test in tests], object)}
@@ -63,7 +68,7 @@ def each_term(maximum: Maximum, terms: ModelTerms, root: Floats, method: str) ->
 
 
 def nested_test(
-    larger: Maximum, smaller: Maximum, root: Floats, names: Sequence[str], method: str
+    larger: Maximum, smaller: Maximum, root: Floats, names: Sequence[str], method: str, df: float
 ) -> ChiSquared:
     """`names` are those of the smaller fit's columns."""
     _check_same_rows(larger, smaller)
@@ -89,11 +94,18 @@ def nested_test(
         (statistic,) = _statistics(larger, root, [lost], method)
     else:
         statistic = max(2 * (smaller.loss - larger.loss), 0)
-    return ChiSquared(f"{TITLES[method]} of the larger model", statistic, n_lost * n_equations)
+    return ChiSquared(
+        f"{TITLES[method]} of the larger model", statistic, n_lost * n_equations, denominator_df=df
+    )
 
 
 def contrast(
-    maximum: Maximum, terms: ModelTerms, root: Floats, weights: Mapping[str, float], level: float
+    maximum: Maximum,
+    terms: ModelTerms,
+    root: Floats,
+    weights: Mapping[str, float],
+    level: float,
+    df: float,
 ) -> ResultTable:
     if not isinstance(weights, Mapping) or not all(
         isinstance(weight, Real) and math.isfinite(weight) for weight in weights.values()
@@ -105,6 +117,8 @@ def contrast(
             mix[terms.names.index(name)] += weight
         elif name in aliases and (places := terms.places([aliases[name]])):
             mix[places] += weight
+        elif name in terms.left_out or name in aliases:
+            raise ValueError(f"{name!r} was left out of the model, since other terms imply it.")
         elif name in ("intercept", "Intercept"):
             mix += weight * np.append(-maximum.sample.shift, 1)
         else:
@@ -116,19 +130,19 @@ def contrast(
         f"{'-' if w < 0 else '+'} {f'{abs(w):g} ' * bool(abs(w) != 1)}{n}"
         for n, w in weights.items()
     ]
-    return combinations(maximum, root, [" ".join(signed).removeprefix("+ ")], mix[None], level)
+    return combinations(maximum, root, [" ".join(signed).removeprefix("+ ")], mix[None], level, df)
 
 
 def combinations(
-    maximum: Maximum, root: Floats, names: list[str], mixes: Floats, level: float
+    maximum: Maximum, root: Floats, names: list[str], mixes: Floats, level: float, df: float
 ) -> ResultTable:
     """A table like the coefficients', of each of `mixes` of them."""
     values = (mixes @ maximum.equations).T
     errors = np.linalg.norm(np.tensordot(mixes, root, 1), axis=2).T
     if len(values) == 1:
         values, errors = values[0], errors[0]
-    ends, classes = intervals.wald_intervals(values, errors, level), maximum.sample.targets.classes
-    return summary.wald_table(names, classes[1:], "coef", values, errors, ends, level)
+    ends, classes = wald_intervals(values, errors, level, df), maximum.sample.targets.classes
+    return summary.wald_table(names, classes[1:], "coef", values, errors, ends, level, df)
 
 
 def _places(terms: ModelTerms, name: Any) -> Sequence[int]:

@@ -24,7 +24,7 @@ def without_implied(
             if encoder := _with_other_references(terms, error.relations):
                 terms, reasons = read(encoder), []
             else:
-                terms.leave_out([relation.column for relation in error.relations])
+                terms.leave_out_implied(error.relations)
                 reasons += [relation.sentence for relation in error.relations]
     count = "1 term is" if len(reasons) == 1 else f"{len(reasons):,} terms are"
     note = f"{count} left out, as implied by the rest of the model: {'; '.join(reasons)}."
@@ -38,7 +38,7 @@ def _with_other_references(terms: ModelTerms, relations: Sequence[Relation]) -> 
         return None
     options = terms.encoder.get_params(deep=False)
     chosen = dict(options["reference"]) if isinstance(options["reference"], Mapping) else {}
-    tied = [{relation.column, *relation.others} for relation in relations]
+    tied = [set(relation.columns) for relation in relations]
     moved = {}
     for term in terms.terms:
         reading = terms.encoder.columns_.get(term.name)

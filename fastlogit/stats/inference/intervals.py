@@ -11,8 +11,7 @@ from fastlogit.kernels.rows.matrix import Matrix
 from fastlogit.kernels.solvers import columns
 from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats
-from fastlogit.stats.confidence import critical_value as critical_value
-from fastlogit.stats.confidence import wald_intervals as wald_intervals
+from fastlogit.stats.confidence import critical_value
 from fastlogit.stats.inference import rowwise
 from fastlogit.stats.inference.lbfgs import LBFGS, NoMinimumError
 from fastlogit.stats.inference.likelihood import Estimate, Likelihood, Maximum
@@ -114,10 +113,10 @@ def _reach(likelihood: Likelihood, top: Estimate, held: Floats, z: float) -> flo
 
 
 def probability_intervals(
-    matrix: Matrix, scores: Floats, root: Floats, level: float, team: Team
+    matrix: Matrix, scores: Floats, root: Floats, level: float, df: float, team: Team
 ) -> Interval:
     """Wald intervals for the log-odds of each class against the rest, as probabilities."""
-    z, binary = critical_value(level), scores.shape[1] == 1
+    z, binary = critical_value(level, df), scores.shape[1] == 1
     if binary:
         scores = np.hstack([np.zeros(scores.shape), scores])
     log_odds, variances = np.zeros(scores.shape), np.zeros(scores.shape)

@@ -16,6 +16,7 @@ from fastlogit.problem.pairing import in_step
 from fastlogit.problem.vectors import as_offsets, check_offset_given
 from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats
+from fastlogit.stats.confidence import wald_intervals
 from fastlogit.stats.inference import effects, hypotheses, intervals, rowwise, summary
 from fastlogit.stats.inference.chi_squared import ChiSquared
 from fastlogit.stats.inference.likelihood import Maximum
@@ -32,6 +33,7 @@ class Questions:
     _offset_order: list[int] | None = None  # each class's column in a matrix of offsets
     classes: NDArray[Any]
     cov_type: str
+    df_inference: float
 
     def marginal_effects(self) -> Floats:
         """What each variable does to the probability, through all its terms, averaged over rows.
@@ -50,8 +52,10 @@ class Questions:
             The confidence level.
         """
         names, values, errors = self._effects
-        ends = intervals.wald_intervals(values, errors, level)
-        return summary.wald_table(names, self.classes, "effect", values, errors, ends, level)
+        ends = wald_intervals(values, errors, level, self.df_inference)
+        return summary.wald_table(
+            names, self.classes, "effect", values, errors, ends, level, self.df_inference
+        )
 
     def margins(
         self, *variables: str, at: Mapping[str, Any] | None = None, level: float = 0.95
@@ -69,7 +73,8 @@ class Questions:
         level : float, default=0.95
             The confidence level.
         """
-        return effects.margins(self._maximum, self._terms, self._root, _flat(variables), at, level)
+        fit = self._maximum, self._terms, self._root
+        return effects.margins(*fit, _flat(variables), at, level, self.df_inference)
 
     def odds_ratio(
         self,
@@ -91,7 +96,7 @@ class Questions:
             The confidence level.
         """
         fit = self._maximum, self._terms, self._root
-        return effects.odds_ratios(*fit, variable, step, at, level)
+        return effects.odds_ratios(*fit, variable, step, at, level, self.df_inference)
 
     def test(self, *terms: str, method: str | None = None) -> ChiSquared:
         """The joint test that some terms have no effect: `statistic`, `df` and `p_value`.
@@ -104,7 +109,9 @@ class Questions:
             None is the likelihood-ratio test with cov="model", and otherwise Wald's.
         """
         method = hypotheses.as_method(method, self.cov_type)
-        return hypotheses.joint_test(self._maximum, self._terms, self._root, _flat(terms), method)
+        return hypotheses.joint_test(
+            self._maximum, self._terms, self._root, _flat(terms), method, self.df_inference
+        )
 
     def anova(self, method: str | None = None) -> ResultTable:
         """A test of each term, given all others but the interactions that contain it (type II).
@@ -115,7 +122,9 @@ class Questions:
             None is the likelihood-ratio test with cov="model", and otherwise Wald's.
         """
         method = hypotheses.as_method(method, self.cov_type)
-        return hypotheses.each_term(self._maximum, self._terms, self._root, method)
+        return hypotheses.each_term(
+            self._maximum, self._terms, self._root, method, self.df_inference
+        )
 
     def compare(self, smaller: Questions, method: str | None = None) -> ChiSquared:
         """The test of whether this fit is better than a special case of it, on the same rows.
@@ -140,7 +149,9 @@ class Questions:
             return smaller.compare(self, method)
         method = hypotheses.as_method(method, self.cov_type)
         fits = self._maximum, smaller._maximum
-        return hypotheses.nested_test(*fits, self._root, smaller._terms.names, method)
+        return hypotheses.nested_test(
+            *fits, self._root, smaller._terms.names, method, self.df_inference
+        )
 
     def contrast(self, weights: Mapping[str, float], level: float = 0.95) -> ResultTable:
         """A weighted sum of coefficients, with Wald's test and interval, in the form of `table`.
@@ -152,7 +163,9 @@ class Questions:
         level : float, default=0.95
             The confidence level.
         """
-        return hypotheses.contrast(self._maximum, self._terms, self._root, weights, level)
+        return hypotheses.contrast(
+            self._maximum, self._terms, self._root, weights, level, self.df_inference
+        )
 
     def predict_proba(self, X: Any, offset: ArrayLike | None = None) -> Floats:
         """Each row's probability of each of `classes`.
@@ -184,7 +197,9 @@ class Questions:
         """
         with Team(self._maximum.n_jobs) as team:
             matrix, scores = self._scored(X, offset, team)
-            return intervals.probability_intervals(matrix, scores, self._root, level, team)
+            return intervals.probability_intervals(
+                matrix, scores, self._root, level, self.df_inference, team
+            )
 
     def save(self, path: FilePath) -> None:
         """Write a model file, which `load` opens as a classifier with the same probabilities.

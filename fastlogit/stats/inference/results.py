@@ -14,6 +14,7 @@ from scipy.special import softmax
 from fastlogit.base.parameters import one_of
 from fastlogit.runtime.display import printable
 from fastlogit.runtime.types import Floats
+from fastlogit.stats.confidence import wald_intervals
 from fastlogit.stats.inference import covariance, intervals, summary
 from fastlogit.stats.inference.advice import bent_formula
 from fastlogit.stats.inference.chi_squared import (
@@ -60,6 +61,8 @@ class Inference(Questions, Document):
         more, a row for each of `classes[1:]`. `std_err` and its like have the same shape.
     n_rows, n_observations, n_clusters
         The fitted rows, their total weight if it is a count, and the clusters or None.
+    df_inference : float
+        The degrees of freedom of a survey's t and F. Other fits have infinity, which is the normal.
     dropped, left_out, notes : ndarray, list of str, list of str
         The rows and the terms that were left out, and all that is printed above the fit.
     """
@@ -78,6 +81,7 @@ class Inference(Questions, Document):
         cov_type, clusters, self._stratified = *sampling[:2], sampling.strata is not None
         if cov_type != "model":
             self._root = covariance.sandwich_root(maximum, sampling)
+        self.df_inference = covariance.degrees_of_freedom(maximum, sampling)
         self.names = ["intercept", *terms.names]
         self.classes: NDArray[Any] = maximum.sample.targets.classes
         self.outcome = str(outcome or "y")
@@ -107,7 +111,7 @@ class Inference(Questions, Document):
     @property
     def p_values(self) -> Floats:
         """Of Wald's two-sided test that each coefficient is 0."""
-        return summary.two_sided(self.z_values)
+        return summary.two_sided(self.z_values, self.df_inference)
 
     def conf_int(self, level: float = 0.95, method: str = "wald") -> Floats:
         """The lower and upper end for each coefficient, along a last axis.
@@ -121,7 +125,7 @@ class Inference(Questions, Document):
         """
         one_of("wald", "profile").check("conf_int", "method", method)
         if method == "wald":
-            return intervals.wald_intervals(self.coef, self.std_err, level)
+            return wald_intervals(self.coef, self.std_err, level, self.df_inference)
         if self.cov_type != "model":
             raise ValueError("Profile intervals take the model as true, so they need cov='model'.")
         if level not in self._profiles:
@@ -209,7 +213,7 @@ class Inference(Questions, Document):
         """Wald's test against the model with only an intercept, by the fit's own covariance."""
         slopes = self._maximum.equations[:-1].ravel()
         statistic = wald_statistic(slopes, self._root[:-1].reshape(len(slopes), -1))
-        return ChiSquared("Wald test", statistic, len(slopes))
+        return ChiSquared("Wald test", statistic, len(slopes), denominator_df=self.df_inference)
 
     @cached_property
     def vif(self) -> Floats:
@@ -258,7 +262,9 @@ class Inference(Questions, Document):
         """
         terms = self._terms.terms
         with self._maximum.likelihood() as likelihood:
-            factors = inflation_factors(likelihood, [term.columns for term in terms])
+            factors = inflation_factors(
+                likelihood, [(t.columns, self._terms.kin(t)) for t in terms]
+            )
         names = np.array([self._terms.title(term) for term in terms], object)
         df = [len(term.columns) for term in terms]
         vif = ResultTable({"term": names, "vif": factors, "df": df})
@@ -279,7 +285,9 @@ class Inference(Questions, Document):
         """
         estimates = self.coef, self.std_err, self.conf_int(level, method)
         z = self._profile_roots if method == "profile" else None
-        return summary.wald_table(self.names, self.classes[1:], "coef", *estimates, level, z)
+        return summary.wald_table(
+            self.names, self.classes[1:], "coef", *estimates, level, self.df_inference, z
+        )
 
     def to_frame(self, library: str = "pandas", level: float = 0.95, method: str = "wald") -> Any:
         """`table` as a DataFrame.
@@ -307,6 +315,7 @@ class Inference(Questions, Document):
         table, survey = self.table(level, method), self.cov_type == "survey"
         tests: dict[str, Any] = {"p_values": table.p_value.reshape(self.coef.shape)}
         tests["likelihood_ratio"] = None if survey else self.likelihood_ratio.to_dict()
+        tests["df_inference"] = self.df_inference if survey else None
         tests |= {"wald": self.wald.to_dict(), "level": level, "intervals": method}
         return self._json(
             *about, "notes", "dropped", "left_out", *estimates, *MEASURES, **tests, table=table
@@ -369,6 +378,8 @@ class Inference(Questions, Document):
         errors = kinds[self.cov_type]
         estimator = "Firth's method" if self.firth else "maximum likelihood"
         ends = "Wald's" if method == "wald" else "from the profile likelihood, as are z and p"
+        if self.cov_type == "survey":
+            ends += f", by Student's t with df = {self.df_inference:,}"
         few = self.n_clusters is not None and self.n_clusters < FEW_CLUSTERS
         return (
             f"The odds of {modelled} against {outcome}={reference}, by {estimator} on {rows}."

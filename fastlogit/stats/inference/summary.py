@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtr
+from scipy.special import ndtr, stdtr
 
 from fastlogit.runtime.types import Floats
 from fastlogit.stats.inference.terms import ModelTerms
 from fastlogit.stats.rendering import ResultTable, listing, number
 
 
-def two_sided(z: Floats) -> Floats:
-    return 2 * ndtr(-np.abs(z))
+def two_sided(z: Floats, df: float) -> Floats:
+    return 2 * (stdtr(df, -np.abs(z)) if df < np.inf else ndtr(-np.abs(z)))
 
 
 def wald_table(
@@ -23,6 +23,7 @@ def wald_table(
     errors: Floats,
     ends: Floats,
     level: float,
+    df: float,
     z: Floats | None = None,
 ) -> ResultTable:
     """`values` and `errors` are (names,) or (classes, names), and `ends` has a last axis of 2.
@@ -30,13 +31,19 @@ def wald_table(
     z, (low, high) = (values / errors if z is None else z).ravel(), ends.reshape(-1, 2).T
     columns: dict[str, Any] = {"label": classes.repeat(len(names))} if values.ndim == 2 else {}
     columns["term"] = np.array(names * (values.size // len(names)), object)
-    columns |= {what: values.ravel(), "std_err": errors.ravel(), "z": z, "p_value": two_sided(z)}
+    columns |= {
+        what: values.ravel(),
+        "std_err": errors.ravel(),
+        "z": z,
+        "p_value": two_sided(z, df),
+    }
     columns |= {"low": low, "high": high}
     lower, upper = interval_titles(level).values()
     ratios = {"odds_ratio": "odds ratio", "odds_ratio_low": lower, "odds_ratio_high": upper}
     if what == "coef":
         columns |= zip(ratios, odds([values.ravel(), low, high]), strict=True)
     titles = {"label": "class", "p_value": "p", "low": lower, "high": upper}
+    titles["z"] = "t" if df < np.inf else "z"
     formats = {"z": ".2f", "p_value": "p"} | dict.fromkeys(ratios, "ratio")
     return ResultTable(columns, formats, titles | ratios)
 

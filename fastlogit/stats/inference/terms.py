@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 from fastlogit.problem.design import Design, as_design
 from fastlogit.problem.frames import as_array, check_names, frame_columns, is_arrow, is_mixed_frame
 from fastlogit.runtime.team import Team
+from fastlogit.stats.inference.collinearity import Relation
+from fastlogit.stats.inference.estimable import check_new_rows
 from fastlogit.stats.inference.reading import FILLING, strict_encoder
 from fastlogit.stats.inference.variables import EncodedRecipe, Recipe, Term, check_size
 from fastlogit.stats.rendering import listing
@@ -40,6 +42,9 @@ class ModelTerms:
         self.kept = list(range(len(self.names)))  # the recipe's columns that are in the model
         self.left_out: list[str] = []
         self.notes: list[str] = []
+        self.relations: list[
+            Relation
+        ] = []  # among the recipe's columns, which limit what is estimable
         if self.encoder and (powers := self._idle_powers()):
             self.leave_out(powers)
             names = listing(self.left_out)
@@ -76,6 +81,24 @@ class ModelTerms:
         self.names = [self.recipe.names[j] for j in self.kept]
         self.design = self._narrowed(self.recipe.design)
 
+    def leave_out_implied(self, relations: Sequence[Relation]) -> None:
+        """Where a whole variable goes, the model is simply one without it, and has no limits."""
+        kept = self.kept
+        found = [
+            r._replace(column=kept[r.column], others=[kept[k] for k in r.others]) for r in relations
+        ]
+        self.leave_out([relation.column for relation in relations])
+        gone = set(self.recipe.columns_of(list(self.recipe.variables.keys() - self.variables)))
+        self.relations = [r for r in self.relations + found if r.column not in gone]
+
+    def kin(self, term: Term) -> list[int]:
+        """The places of the other terms that are made from any of its variables."""
+        own = {self.kept[place] for place in term.columns}
+        shared = (
+            v.columns for v in self.recipe.variables.values() if not own.isdisjoint(v.columns)
+        )
+        return self.places(sorted(set().union(*shared) - own))
+
     def title(self, term: Term) -> str:
         """Its name or, if it has only one column, that column's."""
         return self.names[term.columns[0]] if len(term.columns) == 1 else term.name
@@ -102,6 +125,7 @@ class ModelTerms:
         if design.shape[1] != fitted.shape[1]:
             raise ValueError(f"X has {design.shape[1]} columns, but the fit had {fitted.shape[1]}.")
         design.check_values()
+        check_new_rows(self.relations, design)
         return self._narrowed(design)
 
     def _idle_powers(self) -> list[int]:

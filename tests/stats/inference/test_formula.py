@@ -190,6 +190,7 @@ def test_a_callers_names_are_kept_as_they_were():
         "pd.qcut(dose, 3)",
         "I(dose > dose.quantile(0.97))",
         "I(dose.rank())",
+        "I(dose - (age == 37) * dose.mean())",
     ],
 )
 def test_a_term_that_depends_on_other_rows_is_not_made_again(term):

@@ -86,3 +86,33 @@ def test_a_table_of_counts_has_the_influence_of_its_rows(n_classes):
 def test_a_saturated_table_has_no_stray_rows():
     fit = infer({"arm": ["a", "b"]}, pd.DataFrame({"no": [30, 12], "yes": [9, 20]}))
     assert len(fit.diagnostics().influential) == fit.df_residual == 0
+
+
+# c(m$df.residual, coef(summary(m))[, 4], confint(m)[2, ], regTermTest(m, ~ x + z)$p)
+@pytest.mark.parametrize(
+    ("design", "from_r"),
+    [
+        ({}, [117, 0.80485074, 1.2030743e-05, 0.015674661, 0.86699156, 2.1916232, 7.6080493e-06]),
+        (
+            {"groups": psu},
+            [2, 0.81575485, 0.023532494, 0.017232324, 0.5016766, 2.5569382, 0.009575997],
+        ),
+        (
+            {"groups": psu, "strata": s},
+            [10, 0.80219859, 0.0012584691, 0.073340690, 0.76149708, 2.2971177, 3.4218054e-05],
+        ),
+    ],
+)
+def test_a_survey_has_the_t_and_f_of_its_design(design, from_r):
+    fit = infer(X, y, sample_weight=w, weights="survey", **design)
+    found = [fit.df_inference, *fit.p_values, *fit.conf_int()[1], fit.wald.p_value]
+    assert_allclose(found, from_r, rtol=1e-6)
+    assert_allclose(fit.test("x0", "x1").p_value, from_r[6], rtol=1e-6)
+    assert_allclose(fit.anova().p_value, from_r[2:4], rtol=1e-6)
+    for table in (fit.contrast({"x0": 1}), fit.odds_ratio("x0"), fit.table().take([1])):
+        assert_allclose(
+            np.r_[table.p_value, table.low, table.high], np.take(from_r, [2, 4, 5]), 1e-6
+        )
+    ends = 1 / (1 + np.exp(-fit.conf_int()[0]))
+    for at_0 in (fit.margins(at={"x0": 0, "x1": 0}), fit.predict_interval(np.zeros((1, 2)))):
+        assert_allclose(np.r_[at_0.low, at_0.high], ends)
