@@ -25,14 +25,14 @@ class ChiSquared(Document):
 
     @property
     def p_value(self) -> float:
-        if self.denominator_df < np.inf:
+        if self.df and self.denominator_df < np.inf:
             return float(fdtrc(self.df, self.denominator_df, self.statistic / self.df))
         return float(chdtrc(self.df, self.statistic)) if self.df > 0 else np.nan
 
     def sentence(self) -> str:
         degrees = f"{self.df} degree{'s' * (self.df != 1)} of freedom"
         result = f"chi-squared {number(self.statistic, ',.2f')} on {degrees}"
-        if self.denominator_df < np.inf:
+        if self.df and self.denominator_df < np.inf:
             ratio = number(self.statistic / self.df, ",.2f")
             result += f", or F({self.df}, {self.denominator_df:.0f}) = {ratio}"
         return f"{self.name}: {result}, {p_value(self.p_value)}."
@@ -59,7 +59,7 @@ def wald_statistic(estimates: Floats, root: Floats) -> float:
     """Of the test that all are 0, given a root of their covariance. It is NaN if that is singular,
     as it is with no more clusters than estimates."""
     errors = np.linalg.norm(root, axis=1)
-    if not errors.all():
+    if not (errors.size and errors.all()):
         return np.nan
     axes, sizes, _ = np.linalg.svd(root / errors[:, None], full_matrices=False)
     singular = sizes[-1] < 1e-7 * sizes[0]  # a root has half the digits of its covariance

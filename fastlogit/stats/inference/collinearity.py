@@ -1,9 +1,10 @@
 """Columns that other columns explain."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastlogit.exceptions import CollinearityError
 from fastlogit.problem.passes import sandwich
@@ -100,7 +101,7 @@ def inflation_factors(
         return np.linalg.inv(correlations).diagonal().astype(np.float64)
     inverse = np.linalg.inv(correlations)
 
-    def volume(matrix: Floats, columns: Sequence[int]) -> float:
+    def volume(matrix: NDArray[Any], columns: Sequence[int]) -> float:
         return (
             float(np.linalg.slogdet(matrix.take(columns, 0).take(columns, 1))[1])
             if columns

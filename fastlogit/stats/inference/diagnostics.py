@@ -51,7 +51,7 @@ class Diagnostics(Document):
 
     def _collinearity(self) -> str:
         if not self.collinear:
-            largest = self.vif.vif.max()
+            largest = self.vif.vif.max(initial=1)
             return f"No term is collinear: the largest variance inflation factor is {largest:.2f}."
         high = [f"{r['term']} ({r['vif']:,.1f})" for r in self.vif if r["vif"] > HIGH_VIF]
         return (

@@ -36,6 +36,7 @@ class Effects(NamedTuple):
 
 def average_effects(maximum: Maximum, terms: ModelTerms, root: Floats) -> Effects:
     """For each number the mean slope of the probability, and for each level the mean change."""
+    terms.check_any("to have an effect")
     recipe, averager = terms.recipe, Averager(maximum, terms)
     levels = {name: recipe.levels(name) for name in terms.variables}
     numbers = [name for name, own in levels.items() if own is None]

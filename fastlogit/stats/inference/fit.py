@@ -118,7 +118,7 @@ def infer(
     rows.first = formula.first_row if formula else rows.first
     if missing == "drop":
         gaps = {n: X[n].isna().to_numpy() for n in X} if formula else gaps_in(X, encoder)
-        rows.drop(gaps, dict(zip(given, others, strict=True)))
+        rows.drop(gaps, dict(zip(given, others, strict=True)), None if gaps else len(X))
     X, y, sample_weight, offset, trials, groups, strata = map(rows.taken, [X, *others])
     with Team(n_jobs) as team:
         read = partial(ModelTerms, X, names, missing=missing, team=team, formula=formula)

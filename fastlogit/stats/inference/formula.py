@@ -87,7 +87,10 @@ class Formula:
             if isinstance(name, str) and name not in data:
                 raise ValueError(f"{argument} is {name!r}, which the data lacks. {self._known()}")
         given = {key: data[v] if isinstance(v, str) else v for key, v in given.items()}
-        X = as_frame({name: data[name] for name in self.variables}, self.dates)
+        if self.variables:
+            X = as_frame({name: data[name] for name in self.variables}, self.dates)
+        else:
+            X = rows_of(data, self.outcomes[0])
         for name, value in self.context.items():
             if isinstance(value, np.ndarray | pd.Series | list) and np.shape(value) == (len(X),):
                 raise ValueError(f"The formula uses {name!r}. Add it to the data as a column.")
@@ -181,11 +184,6 @@ class Formula:
         for expr, use in self.uses.items():
             if use.is_code and not use.variables:
                 raise ValueError(f"{expr} uses no column of the data. {self._known()}")
-        if not self.variables:
-            raise ValueError(
-                "The formula has no term but the intercept. Any fit's `likelihood_ratio` and "
-                "`wald` test it against that model."
-            )
         if both := [name for name in self.variables if name in self.outcomes]:
             raise ValueError(f"{both[0]!r} is on both sides of the formula.")
 
@@ -260,6 +258,12 @@ def as_frame(columns: Mapping[str, Any], dates: set[str] | None = None) -> Any:
     frame = pd.DataFrame(found, copy=False)
     frame.index = next((c.index for c in columns.values() if hasattr(c, "iloc")), frame.index)
     return frame
+
+
+def rows_of(columns: Mapping[str, Any], name: str) -> Any:
+    """A frame with the rows of one column, but no columns: all that `y ~ 1` needs."""
+    column = columns[name]
+    return pd.DataFrame(index=column.index if hasattr(column, "iloc") else range(len(column)))
 
 
 def _as_levels(column: Column, declared: bool) -> Any:

@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 from fastlogit.problem.design import Design, as_design
 from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats
-from fastlogit.stats.inference.formula import Formula, as_frame, columns_in
+from fastlogit.stats.inference.formula import Formula, as_frame, columns_in, rows_of
 from fastlogit.stats.inference.rowwise import BLOCK_NUMBERS, dense
 from fastlogit.stats.inference.variables import (
+    AGAINST,
     Block,
     Recipe,
     Setting,
@@ -43,7 +44,8 @@ class FormulaRecipe(Recipe):
     def __init__(self, formula: Formula, X: Any, team: Team) -> None:
         _check_complete(X)
         self.formula = formula
-        self._frame = pd.DataFrame({name: self._typed(X[name]) for name in X}, copy=False)
+        typed = {name: self._typed(X[name]) for name in X}
+        self._frame = pd.DataFrame(typed, pd.RangeIndex(len(X)), copy=False)
         self._subsets: dict[tuple[int, ...], Any] = {}
         self._sound: set[int] = set()  # the terms that are known to go row by row
         self._ranges: dict[str, tuple[float, float, float, Floats]] = {}
@@ -72,6 +74,8 @@ class FormulaRecipe(Recipe):
         given = columns_in(X)
         if lacking := [name for name in self._frame if name not in given]:
             raise ValueError(f"X lacks the columns {lacking}. Its columns are {list(given)}.")
+        if not self.names:
+            return self._as_design(None, rows_of(given, next(iter(given))), [], team)
         new = as_frame({name: given[name] for name in self._frame}, set(self.formula.dates))
         _check_complete(new)
         self._check_row_by_row(range(len(self.terms)))
@@ -201,6 +205,8 @@ class FormulaRecipe(Recipe):
 
     def _as_design(self, matrix: Any, frame: Any, names: list[str], team: Team) -> Design:
         """Without the intercept."""
+        if not names:
+            return Design((len(frame), 0), np.empty((len(frame), 0)), sound=True)
         values = matrix.__wrapped__
         if matrix.model_spec.output == "sparse":
             values = values[:, 1:]
@@ -249,7 +255,7 @@ class FormulaRecipe(Recipe):
                 if term.factors == (expr,) and len(term.columns) == len(others):
                     for j, level in zip(term.columns, others, strict=True):
                         self.aliases[f"{name}={level}"] = j
-                        self.steps[j] = f"{name}={level}, in place of {name}={base},"
+                        self.steps[j] = f"{name}={level}{AGAINST}{name}={base},"
 
     def _as_fitted(self, name: str, column: Any) -> Any:
         """New values, in the type that the variable had."""

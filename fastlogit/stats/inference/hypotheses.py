@@ -81,11 +81,13 @@ def nested_test(
     mixes /= units[:, None]
     mixes /= np.linalg.norm(mixes, axis=0)
     if method == "wald":
-        constraints = null_space(mixes.T).T / units
+        constraints = (null_space(mixes.T).T if names else np.eye(n_lost)) / units
         spread = np.tensordot(constraints, root[:-1], 1).reshape(n_lost * n_equations, -1)
         statistic = wald_statistic((constraints @ larger.equations[:-1]).ravel(), spread)
     elif larger.firth:  # each fit has its own penalty, so the smaller is fitted under the larger's
-        lost = np.flatnonzero(np.abs(mixes).max(axis=1) < math.sqrt(UNEXPLAINED)).tolist()
+        lost = np.flatnonzero(
+            np.abs(mixes).max(axis=1, initial=0) < math.sqrt(UNEXPLAINED)
+        ).tolist()
         if len(lost) != n_lost:
             raise ValueError(
                 "With Firth's method, the smaller fit's terms must be among the larger's. Add "
@@ -203,6 +205,8 @@ def _check_same_rows(larger: Maximum, smaller: Maximum) -> None:
 
 def _as_mixes(larger: Maximum, smaller: Maximum, names: Sequence[str]) -> Floats:
     """Each of the smaller fit's columns as a sum of the larger's, found by least squares."""
+    if not names:
+        return np.empty((len(larger.weights) - 1, 0))
     with larger.likelihood() as big, smaller.likelihood() as small:
         team, weights, width = big.team, big.row_weights, small.matrix.n_columns
 

@@ -28,6 +28,7 @@ def without_implied(
                 reasons += [relation.sentence for relation in error.relations]
     count = "1 term is" if len(reasons) == 1 else f"{len(reasons):,} terms are"
     note = f"{count} left out, as implied by the rest of the model: {'; '.join(reasons)}."
+    note += " Effects that would break such a tie cannot be estimated." * bool(terms.relations)
     return maximum, terms, [note] * bool(reasons)
 
 

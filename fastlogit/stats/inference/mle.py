@@ -36,6 +36,10 @@ def maximise(
     team: Team,
     survey: bool = False,
 ) -> Maximum:
+    if not names:
+        return _intercept_only(
+            Observations(design, targets, copies, np.zeros(0), survey), firth, n_jobs, team
+        )
     scan = scan_design(design, targets.weights, True, team)
     problem = make_problem(scan, targets, as_penalty_shape(design, 0, None, None), math.inf, team)
     shift = np.zeros(design.shape[1]) if scan.matrix.shift is None else scan.matrix.shift
@@ -47,7 +51,18 @@ def maximise(
         point, step = _firth(likelihood, problem)
     else:
         point, step = _unpenalised(likelihood, problem, names)
-    root = likelihood.root(point)
+    return _as_maximum(likelihood, point, step, n_jobs)
+
+
+def _intercept_only(sample: Observations, firth: bool, n_jobs: int | None, team: Team) -> Maximum:
+    likelihood = Likelihood(sample, firth, team)
+    return _as_maximum(likelihood, *_null_fit(likelihood), n_jobs)
+
+
+def _as_maximum(
+    likelihood: Likelihood, point: Estimate, step: Floats, n_jobs: int | None
+) -> Maximum:
+    sample, firth, root = likelihood.sample, likelihood.firth, likelihood.root(point)
     if root is None:
         raise ValueError(
             "The standard errors are too large to compute: the rows whose outcome is in doubt do "
@@ -66,11 +81,16 @@ def null_loss(maximum: Maximum, penalised: bool) -> float:
         return -float((totals * np.log(totals / totals.sum())).sum())
     with maximum.likelihood() as likelihood:
         likelihood.firth = penalised
-        weights = np.zeros(maximum.weights.shape)
-        weights[-1] = np.log(totals / totals[0])[-likelihood.rows.n_scores :]
-        if offsets is not None:
-            weights[-1] -= np.median(offsets, axis=0)
-        return _minimise(likelihood, weights, likelihood.free[-likelihood.n_equations :])[0].loss
+        return _null_fit(likelihood)[0].loss
+
+
+def _null_fit(likelihood: Likelihood) -> tuple[Estimate, Floats]:
+    targets, weights = likelihood.sample.targets, np.zeros(likelihood.rows.shape)
+    totals = targets.totals()
+    weights[-1] = np.log(totals / totals[0])[-likelihood.rows.n_scores :]
+    if targets.offsets is not None:
+        weights[-1] -= np.median(targets.offsets, axis=0)
+    return _minimise(likelihood, weights, likelihood.free[-likelihood.n_equations :])
 
 
 def restricted_losses(maximum: Maximum, sets: Sequence[Sequence[int]]) -> Iterator[float]:

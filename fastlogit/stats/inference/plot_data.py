@@ -9,9 +9,7 @@ from numpy.typing import NDArray
 
 from fastlogit.runtime.types import Floats
 from fastlogit.stats.inference.results import Inference
-from fastlogit.stats.inference.variables import Block
-
-AGAINST = ", in place of "  # in the step of a level
+from fastlogit.stats.inference.variables import AGAINST, Block
 
 
 class Observed(NamedTuple):
@@ -31,6 +29,7 @@ class ColumnUnit(NamedTuple):
 
 
 def variable_names(fit: Inference) -> list[str]:
+    fit._terms.check_any("to draw")
     return list(fit._terms.variables)
 
 
@@ -83,6 +82,7 @@ def multiplied_columns(fit: Inference) -> set[int]:
 
 def column_units(fit: Inference, places: Sequence[int]) -> dict[int, ColumnUnit]:
     """For some places among `names[1:]`."""
+    fit._terms.check_any("to draw")
     terms, used = fit._terms, fit._maximum.sample.weights > 0
     block = Block(terms.design, 0, terms.design.shape[0])
     factors_of = {j: term.factors for term in terms.terms for j in term.columns}

@@ -15,7 +15,7 @@ from fastlogit.base.parameters import one_of
 from fastlogit.runtime.display import printable
 from fastlogit.runtime.types import Floats
 from fastlogit.stats.confidence import wald_intervals
-from fastlogit.stats.inference import covariance, intervals, summary
+from fastlogit.stats.inference import covariance, intervals, page, summary
 from fastlogit.stats.inference.advice import bent_formula
 from fastlogit.stats.inference.chi_squared import (
     CalibrationTest,
@@ -33,18 +33,7 @@ from fastlogit.stats.inference.mle import null_loss
 from fastlogit.stats.inference.questions import Questions
 from fastlogit.stats.inference.rows import GivenRows
 from fastlogit.stats.inference.terms import ModelTerms
-from fastlogit.stats.rendering import Document, Page, ResultTable, number
-
-FEW_CLUSTERS = 30
-MEASURES = {
-    "log_likelihood": "log-likelihood",
-    "deviance": "deviance",
-    "df_residual": "residual df",
-    "null_deviance": "null deviance",
-    "aic": "AIC",
-    "bic": "BIC",
-    "pseudo_r2": "pseudo-R2",
-}
+from fastlogit.stats.rendering import Document, ResultTable
 
 
 class Inference(Questions, Document):
@@ -212,7 +201,7 @@ class Inference(Questions, Document):
     def wald(self) -> ChiSquared:
         """Wald's test against the model with only an intercept, by the fit's own covariance."""
         slopes = self._maximum.equations[:-1].ravel()
-        statistic = wald_statistic(slopes, self._root[:-1].reshape(len(slopes), -1))
+        statistic = wald_statistic(slopes, self._root[:-1].reshape(-1, self._root.shape[2]))
         return ChiSquared("Wald test", statistic, len(slopes), denominator_df=self.df_inference)
 
     @cached_property
@@ -318,7 +307,7 @@ class Inference(Questions, Document):
         tests["df_inference"] = self.df_inference if survey else None
         tests |= {"wald": self.wald.to_dict(), "level": level, "intervals": method}
         return self._json(
-            *about, "notes", "dropped", "left_out", *estimates, *MEASURES, **tests, table=table
+            *about, "notes", "dropped", "left_out", *estimates, *page.MEASURES, **tests, table=table
         )
 
     def describe(self, name: str) -> str:
@@ -332,7 +321,9 @@ class Inference(Questions, Document):
         if name not in self._terms.names:
             raise ValueError(f"There is no term {name!r}. The terms are {self._terms.names}.")
         term = self._terms.names.index(name)
-        return printable(" ".join(self._meaning(k, term) for k in range(len(self.classes) - 1)))
+        return printable(
+            " ".join(page.meaning(self, k, term) for k in range(len(self.classes) - 1))
+        )
 
     def summary(self, level: float = 0.95, method: str = "wald") -> Document:
         """What printing the fit shows, with other intervals.
@@ -343,68 +334,10 @@ class Inference(Questions, Document):
         method : {"wald", "profile"}, default="wald"
             As for `conf_int`.
         """
-        table = self.table(level, method).without("low", "high")
-        measures = ResultTable(
-            {title: [getattr(self, name)] for name, title in MEASURES.items()},
-            dict.fromkeys(MEASURES.values(), ",.2f") | {"pseudo-R2": ".4f", "residual df": ","},
-        )
-        test = (self.likelihood_ratio if self.cov_type == "model" else self.wald).sentence()
-        if self.cov_type != "model" and math.isnan(self.wald.statistic):
-            test = "There are too few clusters or rows to test all the terms together."
-        if self.cov_type == "cluster":
-            test += " The measures above take no account of the clusters."
-        ending: list[Any] = [test] if self.cov_type == "survey" else [measures, test]
-        if self.cov_type == "model" and self._excess:
-            ending.append(self._excess.verdict(self.cov_type))
-        return Page(*self.notes, self._opening(method), table, self._example(), *ending)
+        return page.whole(self, level, method)
 
     def _sections(self) -> Sequence[str | ResultTable]:
         return self.summary()._sections()
-
-    def _opening(self, method: str) -> str:
-        outcome, (reference, *others) = self.outcome, self.classes
-        modelled = f"{outcome}={others[0]}" if len(others) == 1 else f"each class of {outcome}"
-        rows = f"{self.n_rows:,} rows"
-        if self.cov_type == "survey":
-            rows += " with survey weights"
-        elif self.n_observations != self.n_rows:
-            rows += f", whose weights count as {number(self.n_observations)} observations"
-        if (trials := self._maximum.sample.weights.sum()) > 1.001 * self.n_observations:
-            rows += f" and {number(trials)} trials" * (self.cov_type != "survey")
-        clustered = f"robust within {self.n_clusters} clusters"
-        design = "the survey's" + f", from {self.n_clusters} clusters" * bool(self.n_clusters)
-        design += " within its strata" * self._stratified
-        kinds = {"model": "the model's", "robust": "robust", "cluster": clustered, "survey": design}
-        errors = kinds[self.cov_type]
-        estimator = "Firth's method" if self.firth else "maximum likelihood"
-        ends = "Wald's" if method == "wald" else "from the profile likelihood, as are z and p"
-        if self.cov_type == "survey":
-            ends += f", by Student's t with df = {self.df_inference:,}"
-        few = self.n_clusters is not None and self.n_clusters < FEW_CLUSTERS
-        return (
-            f"The odds of {modelled} against {outcome}={reference}, by {estimator} on {rows}."
-            f" Standard errors are {errors}, and the odds ratios' intervals are {ends}."
-            + " With so few clusters, the standard errors may be much too small."
-            * few
-        )
-
-    def _example(self) -> str:
-        """What the clearest coefficient means and, for two classes, the intercept."""
-        z = np.abs(np.atleast_2d(self.z_values)[:, 1:])
-        sentence = self._meaning(*divmod(int(z.argmax()), z.shape[1]))
-        if len(self.classes) > 2:
-            return sentence
-        has_offset = self._maximum.sample.targets.offsets is not None
-        zero = "the offset and every term are" if has_offset else "every term is"
-        chance = summary.chance(self.baseline_probability)
-        return f"{sentence} Where {zero} 0, the probability is {chance}."
-
-    def _meaning(self, equation: int, term: int) -> str:
-        event = f"{self.outcome}={self.classes[1 + equation]}"
-        if len(self.classes) > 2:
-            event += f" against {self.outcome}={self.classes[0]}"
-        coef = np.atleast_2d(self.coef)[equation, 1 + term]
-        return summary.meaning(self._terms, term, coef, event)
 
     def _criterion(self, cost: float) -> float:
         """A survey's weighted likelihood is not that of the data, so it has none."""

@@ -73,9 +73,12 @@ class GivenRows:
             f"values in {where}: {rows} {which}. {self.naming(self.first)}"
         ]
 
-    def drop(self, gaps: Mapping[str, Mask], arguments: Mapping[str, Any]) -> None:
-        """Keep the rows that have none of X's `gaps`, and a value in each other argument."""
-        found, n_rows = dict(gaps), len(next(iter(gaps.values())))
+    def drop(
+        self, gaps: Mapping[str, Mask], arguments: Mapping[str, Any], n_rows: int | None
+    ) -> None:
+        """Keep the rows that have none of X's `gaps`, and a value in each other argument.
+        `n_rows` is needed only if X has no columns."""
+        found, n_rows = dict(gaps), n_rows or len(next(iter(gaps.values()), ()))
         for name, given in arguments.items():
             if _has_rows(given):
                 check_length(name, empty := _empty_rows(given), n_rows)

@@ -17,6 +17,7 @@ from fastlogit.tables.encoder import TableEncoder
 
 
 def as_classifier(maximum: Maximum, terms: ModelTerms, offset_order: list[int] | None) -> Any:
+    terms.check_any("to save")
     recipe, encoder = terms.recipe, terms.encoder
     weights = np.zeros((len(recipe.names) + 1, maximum.weights.shape[1]))
     weights[[*terms.kept, -1]] = maximum.weights

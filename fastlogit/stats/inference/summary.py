@@ -12,7 +12,8 @@ from fastlogit.stats.rendering import ResultTable, listing, number
 
 
 def two_sided(z: Floats, df: float) -> Floats:
-    return 2 * (stdtr(df, -np.abs(z)) if df < np.inf else ndtr(-np.abs(z)))
+    tail: Any = stdtr(df, -np.abs(z)) if df < np.inf else ndtr(-np.abs(z))
+    return 2 * tail
 
 
 def wald_table(

@@ -10,7 +10,7 @@ from fastlogit.runtime.team import Team
 from fastlogit.stats.inference.collinearity import Relation
 from fastlogit.stats.inference.estimable import check_new_rows
 from fastlogit.stats.inference.reading import FILLING, strict_encoder
-from fastlogit.stats.inference.variables import EncodedRecipe, Recipe, Term, check_size
+from fastlogit.stats.inference.variables import AGAINST, EncodedRecipe, Recipe, Term, check_size
 from fastlogit.stats.rendering import listing
 
 if TYPE_CHECKING:
@@ -99,13 +99,25 @@ class ModelTerms:
         )
         return self.places(sorted(set().union(*shared) - own))
 
+    def check_any(self, purpose: str) -> None:
+        if not self.names:
+            raise ValueError(f"The model has only an intercept, so there is no term {purpose}.")
+
     def title(self, term: Term) -> str:
         """Its name or, if it has only one column, that column's."""
         return self.names[term.columns[0]] if len(term.columns) == 1 else term.name
 
     def step(self, place: int) -> str:
         """What a rise of 1 in a column is."""
-        return self.recipe.steps.get(self.kept[place], f"each unit of {self.names[place]}")
+        j, steps = self.kept[place], self.recipe.steps
+        said = steps.get(j, f"each unit of {self.names[place]}")
+        level, against, reference = said.partition(AGAINST)
+        # Where others imply the reference level, the level that went has taken its part.
+        for relation in self.relations if against else ():
+            gone, _, its_reference = steps.get(relation.column, "").partition(AGAINST)
+            if its_reference == reference and j in relation.others:
+                return f"{level}{AGAINST}{gone},"
+        return said
 
     def tied_to(self, place: int) -> list[int]:
         """The other columns that must move if this one does."""
@@ -115,10 +127,9 @@ class ModelTerms:
         """New rows. Those of a frame or a dict are found by name."""
         X = _as_columns(X)
         if self.formula:
-            X = self.recipe.read(X, team)  # type: ignore[attr-defined]
+            design = self.recipe.read(X, team)  # type: ignore[attr-defined]
         else:
-            X = self.encoder.transform(X) if self.encoder else self._picked(X)
-        design = as_design(X, team)
+            design = as_design(self.encoder.transform(X) if self.encoder else self._picked(X), team)
         fitted = self.recipe.design
         if design.names is not None and fitted.names is not None:
             check_names(fitted.names, design.names, "infer")
@@ -197,7 +208,7 @@ def _as_columns(X: Any) -> Any:
 
 def as_rows(X: Any, terms: ModelTerms) -> Any:
     """In a dict, a single value stands for every row, or makes one if all are single."""
-    if hasattr(X, "iloc") and X.ndim == 1 and terms.source_names[0] in X.index:
+    if hasattr(X, "iloc") and X.ndim == 1 and X.index.isin(terms.source_names[:1]).any():
         X = X.to_dict()  # one row of a frame
     if not isinstance(X, Mapping) or hasattr(X, "toarray"):
         return X

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from fastlogit.tables.encodings import ColumnEncoding
 
 Setting = Mapping[str, Any]  # a value for some variables, as `Recipe.checked` gives it
+AGAINST = ", in place of "  # in the step of a level
 FIRST_ROWS = 64  # which show at little cost that most numbers are not just 0 and 1
 
 
@@ -317,7 +318,7 @@ def _step(name: str, encoding: "ColumnEncoding", is_flag: bool) -> str | None:
     if is_flag:
         return f"an empty cell in {encoding.name}" if name.endswith(" is empty") else name
     if encoding.reference is not None:
-        return f"{name}, in place of {encoding.name}={encoding.reference},"
+        return f"{name}{AGAINST}{encoding.name}={encoding.reference},"
     if encoding.scale is not None and encoding.kind != "vector":
         return f"each standard deviation of {name}"
     return f"each day of {name}" if encoding.kind == "date" else None

@@ -53,3 +53,11 @@ def test_a_product_is_not_collinear_with_its_own_factors():
     assert_allclose(found.vif.vif[0], infer("y ~ year + arm + dose", frame).vif[0])
     frame["near"] = frame.year + frame.smokes
     assert "near" in infer("y ~ year * arm + near", frame).diagnostics().collinear
+
+
+def test_an_implied_reference_is_not_named_as_the_comparison():
+    frame = patients()
+    frame["route"] = np.where(frame.arm == "c", "absent", np.where(frame.smokes, "iv", "oral"))
+    fit = infer("y ~ arm + route", frame, collinear="drop")
+    assert "route=iv, in place of route=oral," in fit.describe("route[T.iv]")
+    assert_allclose(fit.odds_ratio("route", at={"route": "oral"}).coef, [np.nan, fit.coef[-1]])

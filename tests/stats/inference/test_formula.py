@@ -206,7 +206,6 @@ def test_a_term_that_depends_on_other_rows_is_not_made_again(term):
     [
         ("y ~ dose - 1", "always fits an intercept"),
         ("y ~ 0 + arm", "always fits an intercept"),
-        ("y ~ 1", "no term but the intercept"),
         ("dose + arm", "has the form"),
         ("y ~ dose | arm", "has the form"),
         ("y ~ dose +", "cannot be read"),

@@ -152,3 +152,18 @@ def test_unknown_names():
         fit.contrast({"arm": 1})
     with pytest.raises(ValueError, match="Name the variables"):
         fit.test()
+
+
+@pytest.mark.parametrize("outcome", ["y", "arm"])
+@pytest.mark.parametrize("options", [{}, {"firth": True}, {"cov": "robust", "missing": "drop"}])
+def test_a_fit_is_compared_with_the_intercept_alone(outcome, options):
+    frame = patients()
+    fit, null = (infer(f"{outcome} ~ {right}", frame, **options) for right in ("dose + age", "1"))
+    counts = frame[outcome].value_counts().sort_index().to_numpy() + 0.5 * null.firth
+    assert_allclose(null.coef.ravel(), np.log(counts[1:] / counts[0]))
+    assert_allclose(null.predict_proba(frame[:2]), [counts / counts.sum()] * 2)
+    expected = fit.wald if "cov" in options else fit.likelihood_ratio
+    assert_allclose(fit.compare(null).p_value, expected.p_value, 1e-6)
+    assert "only an intercept" in str(null)
+    with pytest.raises(ValueError, match="only an intercept"):
+        null.marginal_effects()
