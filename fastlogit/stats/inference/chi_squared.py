@@ -70,10 +70,7 @@ def hosmer_lemeshow(maximum: Maximum, count: int, design_effect: float) -> Calib
     """Rows are grouped by their probability of not being in the reference class."""
     with maximum.likelihood() as likelihood:
         proba, weights = likelihood.probabilities(maximum.weights), likelihood.row_weights
-    targets = maximum.sample.targets
-    shares = targets.values
-    if not targets.counted:
-        shares = shares[:, None] == np.arange(len(targets.classes))
+    shares = maximum.sample.class_shares()
     bins = Bins(proba[:, 1:].sum(axis=1), weights, count, "quantile")
     observed, expected = (np.array([bins.totals(k) for k in part.T]) for part in (shares, proba))
     statistic = (((observed - expected) / np.sqrt(np.maximum(expected, 1e-300))) ** 2).sum()

@@ -47,6 +47,11 @@ class Observations:
         counts = not (self.survey or shares) and are_whole(self.copies)
         return np.sign(self.weights) * (self.copies if counts else 1)
 
+    def class_shares(self) -> Floats:
+        """What was observed, with a column for each class."""
+        values, classes = self.targets.values, np.arange(len(self.targets.classes))
+        return values if self.targets.counted else values[:, None] == classes
+
     def centred(self, design: Design) -> Matrix:
         matrix = design.matrix(intercept=True)
         return matrix.shifted(self.shift) if self.shift.any() else matrix

@@ -48,11 +48,8 @@ def observed(fit: Inference, name: str) -> Observed:
 def outcomes(fit: Inference) -> tuple[Floats, Floats, bool]:
     """Of the same rows: each class's share, the weights, and whether y held counts."""
     sample = fit._maximum.sample
-    targets, used = sample.targets, sample.weights > 0
-    shares = targets.values[used]
-    if not targets.counted:
-        shares = shares[:, None] == np.arange(len(targets.classes))
-    return shares, sample.weights[used], targets.counted
+    used = sample.weights > 0
+    return sample.class_shares()[used], sample.weights[used], sample.targets.counted
 
 
 def curved_terms(fit: Inference) -> dict[int, str]:
