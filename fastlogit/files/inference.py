@@ -163,7 +163,7 @@ def infer_files(
     }
     unfit = {name: why for name, why in unfit.items() if name not in (formula or "")}
     columns = {name: cells for name, cells in columns.items() if not unfit.get(name)}
-    if not columns:
+    if not columns and (model is None or model.variables):
         raise ValueError("No column is left to be a term of the model.")
     encoder = TableEncoder(
         degree=degree,
@@ -172,7 +172,7 @@ def infer_files(
         reference={find(name, "bases"): level for name, level in (bases or {}).items()},
         n_jobs=n_jobs,
     )
-    X = as_table(columns).located(FIRST_ROW)
+    X = as_table(columns or {wanted.label: outcome}).located(FIRST_ROW)
     options |= {"reference": reference, "n_jobs": n_jobs}
     if formula is None:
         fit = infer(X, named(y, wanted.label), encoder=encoder, **options)

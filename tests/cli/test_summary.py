@@ -215,3 +215,8 @@ def test_a_formula_reads_only_its_columns_as_the_file_spells_them(run, trial):
     assert found["dropped"] == [5]
     assert_allclose(sorted(found["coef"]), sorted(expected.params), rtol=1e-6)
     assert_allclose(sorted(found["std_err"]), sorted(expected.bse), rtol=1e-6)
+
+
+def test_the_intercept_alone(run, trial):
+    trial.to_csv("a.csv", index=False)
+    assert "only an intercept" in run("summary a.csv --formula cured~1").out
