@@ -16,14 +16,20 @@ from fastlogit.io.records import by_halves
 from fastlogit.linear_model.base import labels_above, threshold_of
 from fastlogit.problem.label_matrix import LabelMatrix
 from fastlogit.problem.labels import decide
-from fastlogit.problem.ranking import FIRST_FEW, Top, best_places, marks_above, may_omit
+from fastlogit.problem.ranking import (
+    BLOCK_SCORES,
+    FIRST_FEW,
+    Top,
+    best_places,
+    marks_above,
+    may_omit,
+)
 from fastlogit.runtime.cores import thread_count
 from fastlogit.runtime.pipeline import prepared_in_order
 
 if TYPE_CHECKING:
     from fastlogit.files.labels import Labels
 
-MOST_SCORES = 1 << 21  # at once, so that many classes take no more memory than a batch's rows
 ROOM_FOR_A_TOP = 64  # scores for each row, with the labels and the work that go with them
 SCORERS = 2  # batches at once, so that one's serial steps fill the other's idle cores
 
@@ -56,7 +62,7 @@ class Scorer:
         overlap = overlap and threads > 1 and not _has_functions(model.get_params())
         if overlap:
             model = copy(model).set_params(n_jobs=-(-threads // SCORERS))
-        step = MOST_SCORES // (max(self._k, ROOM_FOR_A_TOP) if self._k else self._n_classes) + 1
+        step = BLOCK_SCORES // (max(self._k, ROOM_FOR_A_TOP) if self._k else self._n_classes) + 1
         parts = (
             (batch, range(batch.n_rows)[first : first + step])
             for batch in batches_as_read(model, data, wanted, labels)

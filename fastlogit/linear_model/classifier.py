@@ -17,13 +17,12 @@ from fastlogit.linear_model.sparse_weights import SparseWeights
 from fastlogit.problem.chunks import is_empty
 from fastlogit.problem.design import Design, as_design
 from fastlogit.problem.label_matrix import LabelMatrix
+from fastlogit.problem.ranking import BLOCK_SCORES
 from fastlogit.problem.targets import Targets
 from fastlogit.problem.vectors import as_offsets, check_offset_given
 from fastlogit.runtime.extras import is_sparse
 from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats
-
-BLOCK_SCORES = 2**21  # 16 MB: enough work for many threads, and little beside a model
 
 
 class _Expanded:

@@ -11,6 +11,7 @@ from fastlogit.runtime.types import Floats
 
 Top = tuple[NDArray[np.intp], Floats]  # positions among the classes, and their probabilities
 FIRST_FEW = 8  # more labels than most rows have
+BLOCK_SCORES = 2**21  # 16 MB: enough work for many threads, and little beside a model
 
 
 def best_places(values: Floats, k: int) -> NDArray[np.intp]:

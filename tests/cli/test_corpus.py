@@ -321,7 +321,7 @@ def test_many_labels_need_only_the_top(run, several, monkeypatch):
     model.save("m")
     write_json("a.jsonl", [{"text": t, "label": y} for t, y in zip(texts, labels, strict=True)])
     monkeypatch.setattr(type(model.model_), "_scores", None)
-    monkeypatch.setattr("fastlogit.files.scoring.MOST_SCORES", 20_000)
+    monkeypatch.setattr("fastlogit.files.scoring.BLOCK_SCORES", 20_000)
     run("predict m a.jsonl -o b.parquet")
     found, (best, proba) = read("b.parquet"), model.predict_top(texts, 8 if several else 5)
     assert len(found[0]) == 11

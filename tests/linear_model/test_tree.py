@@ -268,7 +268,7 @@ def test_train_chooses_a_tree_for_any_file_and_says_so(name, tmp_path, capsys):
 @storages
 def test_a_row_with_many_labels_gets_them_all(storage, threshold, monkeypatch):
     monkeypatch.setattr(structure, "MOST_RANKED", 20)
-    monkeypatch.setattr(structure, "SCORES_AT_ONCE", 500)
+    monkeypatch.setattr(structure, "BLOCK_SCORES", 500)
     marks = MultiLabelBinarizer().fit_transform(LISTS)
     marks[Y == 3, :50], marks[Y == 4, :12], marks[Y == 5] = 1, 1, 1
     model = fl.LabelTreeClassifier(max_children=8, threshold=threshold).fit(storage(X), marks)

@@ -183,7 +183,7 @@ def test_files_are_scored_in_parts_if_there_are_many_classes(shape, monkeypatch,
     else:
         model = fl.fit_files(files)
     (whole,), report = fl.predict_files(model, files), fl.evaluate_files(model, files)
-    monkeypatch.setattr(scoring, "MOST_SCORES", 45)
+    monkeypatch.setattr(scoring, "BLOCK_SCORES", 45)
     parts = list(fl.predict_files(model, files))
     assert [len(part.labels) for part in parts] == [16, 16, 16, 2]
     np.testing.assert_allclose(np.vstack([part.proba for part in parts]), whole.proba)

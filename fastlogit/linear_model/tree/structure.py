@@ -27,7 +27,7 @@ from fastlogit.problem.design import Design
 from fastlogit.problem.footprint import require_scores
 from fastlogit.problem.label_matrix import LabelMatrix
 from fastlogit.problem.passes import over_rows, pass_work
-from fastlogit.problem.ranking import FIRST_FEW, best_places, marks_above
+from fastlogit.problem.ranking import BLOCK_SCORES, FIRST_FEW, best_places, marks_above
 from fastlogit.problem.targets import Targets
 from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats, Indices
@@ -35,7 +35,6 @@ from fastlogit.runtime.types import Floats, Indices
 REACH = math.log(1e3)  # a node this much less likely than the best is not worth opening
 NEAR_ONE = -1e-300  # the logarithm of a probability whose log-odds are still finite
 MOST_RANKED = 256  # the search keeps its best in a sorted list, which a longer one would slow
-SCORES_AT_ONCE = 2**21  # 16 MB
 SEARCH_WORK = 10  # passes that opening a node costs
 
 
@@ -136,7 +135,7 @@ class LabelTree:
         found = [(rows[:0], rows[:0])]
         while len(rows):
             k, full = min(k, n_labels), []
-            for part in np.array_split(rows, 1 + len(rows) * k // SCORES_AT_ONCE):
+            for part in np.array_split(rows, 1 + len(rows) * k // BLOCK_SCORES):
                 own = matrix.take(part) if len(part) < design.shape[0] else matrix
                 best, logs = self._best(design, own, k, beam_width, team)
                 chances = np.exp(logs, out=logs)
@@ -154,7 +153,7 @@ class LabelTree:
         best, n_labels = np.empty((matrix.n_rows, k), np.int64), len(self.labels)
         if k <= MOST_RANKED:
             return best, self._search(design, matrix, None, best, k, width, team)
-        logs, step = np.empty(best.shape), 1 + SCORES_AT_ONCE // n_labels
+        logs, step = np.empty(best.shape), 1 + BLOCK_SCORES // n_labels
         for start in range(0, len(best), step):
             rows = np.arange(start, min(start + step, len(best)))
             every = self._search(design, matrix.take(rows), None, None, n_labels, width, team)
