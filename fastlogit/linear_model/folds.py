@@ -45,7 +45,7 @@ def folds_of(
     kept = {
         k: (train, test)
         for k, (train, test) in enumerate(folds)
-        if targets.only(train).weighted(model.class_weight).learnable().any()
+        if targets.learnable_from(train, model.class_weight).any()
     }
     if not kept:
         raise ValueError("No fold of cv has two classes with weight among its training rows.")

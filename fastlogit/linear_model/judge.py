@@ -183,7 +183,7 @@ class Judge:
 
 def truth_of(targets: Targets, rows: Indices) -> tuple[Floats, Floats]:
     """Some rows' probabilities and weights."""
-    weights = np.ones(len(rows)) if targets.weights is None else targets.weights[rows]
+    weights = targets.weights_at(rows)
     if targets.multilabel:
         return targets.values[rows].toarray(np.float64), weights
     return targets.probabilities(rows), weights

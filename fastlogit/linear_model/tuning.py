@@ -15,7 +15,7 @@ from fastlogit.linear_model.logistic import LogisticRegression
 from fastlogit.linear_model.metrics import neg_log_loss
 from fastlogit.linear_model.thresholds import Calls, f1_thresholds
 from fastlogit.problem.design import Design
-from fastlogit.problem.targets import Targets, product_of
+from fastlogit.problem.targets import Targets, weights_only_on
 from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats, Indices
 
@@ -62,8 +62,7 @@ class Tuning:
             return as_its_own(held_out.design(train, test, team))
 
         for train, test in folds:
-            times = np.bincount(train, minlength=design.shape[0]).astype(np.float64)
-            fold, as_its_own = refit(product_of(times, sample_weight))
+            fold, as_its_own = refit(weights_only_on(train, design.shape[0], sample_weight))
             design_of = partial(unseen, as_its_own, train)
             if self._calibrate:
                 self._add_losses(fold, train, test, design_of)
@@ -116,7 +115,7 @@ class Tuning:
 
     def _learnt(self, fold: Any, train: Indices) -> Any:
         """A label that the fold could not learn says nothing of a model that has."""
-        return self._targets.only(train).weighted(fold.class_weight).learnable()
+        return self._targets.learnable_from(train, fold.class_weight)
 
     def _thresholds(self, temperature: float) -> Any:
         targets = self._targets
@@ -138,7 +137,7 @@ def _among_likeliest(
     The right temperature is also the right one for that, so it needs no score of the others.
     """
     places, chances = tree._top(X, k)
-    weights = np.ones(len(rows)) if targets.weights is None else targets.weights[rows]
+    weights = targets.weights_at(rows)
     if targets.multilabel:
         wanted = targets.values[rows].holds(np.arange(len(rows))[:, None], places)
         scores = logit(chances).clip(-SUREST_SCORE, SUREST_SCORE)

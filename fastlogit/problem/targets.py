@@ -86,8 +86,15 @@ class Targets:
 
     def only(self, rows: Indices) -> "Targets":
         """These targets with no weight on other rows. A row that is listed twice counts twice."""
-        times = np.bincount(rows, minlength=len(self.values)).astype(np.float64)
-        return replace(self, weights=product_of(times, self.weights))
+        return replace(self, weights=weights_only_on(rows, len(self.values), self.weights))
+
+    def weights_at(self, rows: Indices) -> Floats:
+        """Some rows' weights, which are 1 if none were given."""
+        return np.ones(len(rows)) if self.weights is None else self.weights[rows]
+
+    def learnable_from(self, rows: Indices, class_weight: ClassWeight) -> NDArray[np.bool_]:
+        """`learnable`, for a fold that trains on these rows."""
+        return self.only(rows).weighted(class_weight).learnable()
 
     def probabilities(self, rows: Indices | None = None) -> Floats:
         """The target of each score, for some rows or for all."""
@@ -209,6 +216,11 @@ def read_targets(
     targets.weights = product_of(targets.weights, as_weights(sample_weight, n_rows))
     targets.offsets = as_offsets(offset, n_rows, targets.n_scores, targets.separate)
     return targets
+
+
+def weights_only_on(rows: Indices, n_rows: int, weights: Floats | None) -> Floats | None:
+    """The weight of every row, times how often it is listed in `rows`."""
+    return product_of(np.bincount(rows, minlength=n_rows).astype(np.float64), weights)
 
 
 def product_of(first: Floats | None, second: Floats | None) -> Floats | None:

@@ -55,7 +55,7 @@ class _Trial:
         X = sp.csr_array((sample.data, indices, sample.indptr), (len(rows), max(len(used), 1)))
         self._texts = [slice(*used.searchsorted([text.start, text.stop])) for text in texts]
         self._width = X.shape[1]
-        self._weights = np.ones(len(rows)) if targets.weights is None else targets.weights[rows]
+        self._weights = targets.weights_at(rows)
         self._weights /= self._weights.mean() if len(rows) else 1
         labels = [1] if targets.n_scores == 1 else np.argsort(-targets.totals())[:MOST_LABELS]
         self._labels = [targets.against_the_rest(k).probabilities(rows)[:, 0] for k in labels]

@@ -18,7 +18,7 @@ from fastlogit.linear_model.small.tree import TreeShrinker
 from fastlogit.linear_model.tuning import unfitted
 from fastlogit.problem.design import Design
 from fastlogit.problem.passes import moments
-from fastlogit.problem.targets import Targets, as_targets, product_of
+from fastlogit.problem.targets import Targets, as_targets, weights_only_on
 from fastlogit.problem.vectors import as_weights
 from fastlogit.runtime.team import Team
 from fastlogit.runtime.types import Floats, Indices
@@ -108,7 +108,7 @@ class Shrinking:
                 return {}
             test = test[:: len(test) // MOST_TESTED + 1]
             unseen = HeldOut(self._rows, blocks).design(train, test, team)
-        weights = product_of(np.bincount(train, minlength=n_rows).astype(float), self._weights)
+        weights = weights_only_on(train, n_rows, self._weights)
         full = self._refitted(self._rows, weights)
         small, narrowed = self._again(full, weights)
         pairs = (full, unseen), (small, narrowed(unseen))
@@ -164,5 +164,4 @@ def _accuracy(model: Any, rows: Design, targets: Targets, test: Indices) -> floa
         right = np.bincount(truth.rows, best[truth.rows] == truth.columns, len(test))
     else:
         right = truth == best if truth.ndim == 1 else truth[np.arange(len(test)), best]
-    weights = None if targets.weights is None else targets.weights[test]
-    return float(np.average(right, weights=weights))
+    return float(np.average(right, weights=targets.weights_at(test)))

@@ -23,8 +23,8 @@ class TreeJudge(Judge):
         targets, scoring, search = self.targets, self._scoring, self._search
         X, truth = self._held_out.design(train, test, team), label_marks_of(targets)[test]
         y = truth if targets.multilabel else targets.classes[targets.values[test]]
-        weights = np.ones(len(test)) if targets.weights is None else targets.weights[test]
-        learnt = targets.only(train).weighted(search.class_weight).learnable()
+        weights = targets.weights_at(test)
+        learnt = targets.learnable_from(train, search.class_weight)
         custom = self._custom(scoring, X, np.arange(len(test)), test) if callable(scoring) else None
 
         def mark(model: Any) -> Marks:
