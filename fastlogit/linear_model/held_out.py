@@ -51,8 +51,7 @@ class HeldOut:
             least = min(least, whole.min(initial=design.shape[0], where=whole > 0))
             known[start:stop], owner[start:stop] = texts[start:stop] >= least, k
         powers = np.array([0, *(block.power for block in self._blocks)])
-        room = (design.spool.budget / 8, design.spool.folder) if design.spool else (np.inf, None)
-        with closing(Spool(*room)) as spool:
+        with closing(Spool.beside(design.spool, 1 / 8)) as spool:
             writer = DesignWriter(spool, design)
             for part in self._parts(test):
                 assert part.indices is not None

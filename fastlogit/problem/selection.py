@@ -32,7 +32,7 @@ def copy_features(matrix: Any, features: Indices, team: Team, rounded: bool = Fa
         return copy.matrix(matrix.intercept)
     # The copy may be too large for memory as well. The last one lives until this one is made.
     writer, cuts = None, matrix.split(matrix.n_entries // ENTRIES_AT_ONCE + 1)
-    with closing(Spool(matrix.spool.budget / 2, matrix.spool.folder)) as spool:
+    with closing(Spool.beside(matrix.spool, 1 / 2)) as spool:
         for start, stop in pairwise(np.unique(cuts)):
             part = copy_as_design(matrix.take(np.arange(start, stop)), features, team)
             writer = writer or DesignWriter(spool, part)

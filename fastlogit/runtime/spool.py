@@ -38,6 +38,11 @@ class Spool:
         self.on_disk = False
         self._shelves: weakref.WeakSet[Shelf] = weakref.WeakSet()
 
+    @classmethod
+    def beside(cls, other: "Spool | None", share: float = 1) -> "Spool":
+        """For a copy of rows that `other` holds. Without one, they and the copy stay in memory."""
+        return cls(other.budget * share, other.folder) if other else cls(np.inf, None)
+
     def shelf(self, dtype: DTypeLike) -> "Shelf":
         shelf = Shelf(self, np.dtype(dtype))
         self._shelves.add(shelf)

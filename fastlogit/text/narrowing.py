@@ -57,8 +57,7 @@ class TermNarrowing:
         power = NORMS[self._space.options["norm"]]
         boundary = columns.searchsorted(self._space.boundary)
         step = rows.shape[0] // (len(rows.values) // ENTRIES_AT_ONCE + 1) + 1
-        room = (rows.spool.budget, rows.spool.folder) if rows.spool else (np.inf, None)
-        with closing(Spool(*room)) as spool, Team(1) as team:
+        with closing(Spool.beside(rows.spool)) as spool, Team(1) as team:
             writer = DesignWriter(spool, Design((0, len(columns)), rows.values, rows.indices))
             for first in range(0, rows.shape[0], step):
                 part = rows.run(first, first + step)
