@@ -183,6 +183,13 @@ def from_record(kind: type[Estimator], record: Record) -> Estimator:
     return estimator
 
 
+def twin(estimator: Any, **attributes: Any) -> Any:
+    """A shallow copy. `copy` would go through the saved state, which takes long."""
+    other = object.__new__(type(estimator))
+    vars(other).update(vars(estimator), **attributes)
+    return other
+
+
 def saved_size(estimator: Estimator) -> int:
     """The most bytes that its file takes, if that is compact."""
     from fastlogit.io.model.file import compact_size

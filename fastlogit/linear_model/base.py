@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fastlogit.base.estimator import twin
 from fastlogit.base.parameters import COUNT, Rule, check_parameters, is_whole
 from fastlogit.functions import log_sigmoid, logit, sigmoid
 from fastlogit.kernels import elementwise
@@ -429,7 +430,8 @@ def probabilities(scores: Floats, kind: str, log: bool) -> Floats:
 def labels_above(model: Classifier, X: Any, threshold: Any) -> Chosen:
     """What a model of several labels would predict at another threshold."""
     inner, matrix, _ = model._prepared(X, None)
-    return copy(inner).set_params(threshold=threshold)._chosen(matrix, None)
+    other: Classifier = twin(inner, threshold=threshold)
+    return other._chosen(matrix, None)
 
 
 def threshold_of(model: Classifier, positive: Any = None) -> Any:

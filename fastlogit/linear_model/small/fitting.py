@@ -7,12 +7,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from fastlogit.base.estimator import saved_size
+from fastlogit.base.estimator import saved_size, twin
 from fastlogit.base.parameters import as_seed, defaults_of
 from fastlogit.linear_model.encoded import FittedTo
 from fastlogit.linear_model.folds import drawn_folds
 from fastlogit.linear_model.held_out import HeldOut, Refit
-from fastlogit.linear_model.small.flat import FlatShrinker, twin
+from fastlogit.linear_model.small.flat import FlatShrinker
 from fastlogit.linear_model.small.pruning import Candidates
 from fastlogit.linear_model.small.tree import TreeShrinker
 from fastlogit.linear_model.tuning import unfitted

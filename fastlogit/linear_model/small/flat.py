@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fastlogit.base.estimator import twin
 from fastlogit.linear_model.small.pruning import Entries
 from fastlogit.linear_model.sparse_weights import SparseWeights
 from fastlogit.linear_model.tuning import unfitted
@@ -12,13 +13,6 @@ from fastlogit.problem.design import Design
 from fastlogit.runtime.team import Team
 
 WEIGHTS_AT_ONCE = 1 << 20  # bounds the work arrays
-
-
-def twin(estimator: Any, **attributes: Any) -> Any:
-    """A shallow copy. `copy` would go through the saved state, which takes long."""
-    other = object.__new__(type(estimator))
-    vars(other).update(vars(estimator), **attributes)
-    return other
 
 
 class FlatShrinker:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.linear_model.small.flat import twin
+from fastlogit.base.estimator import twin
 from fastlogit.linear_model.small.pruning import Entries
 from fastlogit.linear_model.sparse_weights import SparseWeights
 from fastlogit.problem.design import Design
