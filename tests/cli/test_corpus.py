@@ -25,7 +25,9 @@ in_one_folder = settings(max_examples=30, suppress_health_check=list(HealthCheck
 
 @pytest.fixture
 def model(run):
-    fitted = fl.TextClassifier().fit(["good day", "bad day"] * 10, ["good", "bad"] * 10)
+    # Unequal classes, or "day" would be a tie that rounding decides.
+    texts, labels = ["good day"] * 10 + ["bad day"] * 11, ["good"] * 10 + ["bad"] * 11
+    fitted = fl.TextClassifier().fit(texts, labels)
     fitted.save("m")
     return fitted
 
