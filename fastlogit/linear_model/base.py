@@ -41,6 +41,7 @@ from fastlogit.runtime.types import Floats
 
 Scored = tuple[Floats, str, Any]  # raw scores, with the kind and classes that they belong to
 Chosen = NDArray[np.intp] | LabelMatrix  # each row's class as a position, or its several labels
+EVEN_ODDS = 1.5 * 2.0**-53  # the highest score whose probability rounds to one half
 NO_ROWS = "There are no rows. If the chunks are a generator, it may be used up."
 
 
@@ -447,4 +448,6 @@ def threshold_of(model: Classifier, positive: Any = None) -> Any:
 
 def decisions(scores: Floats, kind: str, threshold: Any) -> NDArray[np.intp]:
     """`decide`, from raw scores."""
-    return decide(scores, kind, 0 if is_half(threshold) else logit(np.asarray(threshold, float)))
+    return decide(
+        scores, kind, EVEN_ODDS if is_half(threshold) else logit(np.asarray(threshold, float))
+    )

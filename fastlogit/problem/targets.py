@@ -101,11 +101,10 @@ class Targets:
         values = self.values if rows is None else self.values[rows]
         if values.ndim == 2:
             return np.ascontiguousarray(values[:, -self.n_scores :], np.float64)
-        out = zeros((len(values), self.n_scores))
         if self.n_scores == 1:
-            out[:, 0] = values
-        else:
-            out[np.arange(len(values)), values] = 1
+            return values.astype(np.float64)[:, None]
+        out = zeros((len(values), self.n_scores))
+        out[np.arange(len(values)), values] = 1
         return out
 
     def totals(self) -> Floats:

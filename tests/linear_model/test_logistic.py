@@ -106,3 +106,10 @@ def test_coefficients_set_by_hand():
     model = LogisticRegression()
     model.coef_, model.intercept_, model.classes_ = [[2.0]], [-1.0], ["no", "yes"]
     assert model.predict([[0], [1]]).tolist() == ["no", "yes"]
+
+
+def test_a_tie_that_rounding_breaks_is_decided_as_its_probability_says():
+    model = LogisticRegression().fit([[-1.0], [1.0]], [0, 1])
+    model.coef_, model.intercept_ = np.ones((1, 1)), np.zeros(1)
+    X = np.linspace(-1e-15, 1e-15, 2001)[:, None]
+    assert (model.predict(X) == (model.predict_proba(X)[:, 1] > 0.5)).all()

@@ -186,7 +186,7 @@ def test_texts_get_a_tree_above_256_labels_and_are_told(form, caplog):
         model = fl.TextClassifier().fit(texts, form(y.tolist()))
     assert "257 labels" in caplog.text
     assert isinstance(model.model_, fl.LabelTreeClassifier)
-    assert model.C_ == 100
+    assert 80 < model.C_ < 150
     assert_array_equal(model.predict_top(texts, 1)[0].ravel(), np.ravel(form(y.tolist())))
     with pytest.raises(AttributeError, match="multi_class='multinomial'"):
         model.coef_  # noqa: B018
@@ -308,3 +308,8 @@ def test_the_default_penalty_follows_the_rows_units(change):
     model, y = fl.LabelTreeClassifier(), X.argmax(axis=1)
     wanted = model.fit(X, y).predict_proba(X)
     assert_allclose(model.fit(change(X), y).predict_proba(change(X)), wanted, atol=0.01)
+
+
+def test_a_column_in_large_units_does_not_silence_the_others():
+    rows = np.column_stack([X, 1e4 * np.random.default_rng(0).random(len(X))])
+    assert fl.LabelTreeClassifier().fit(rows, Y).score(rows, Y) > 0.99

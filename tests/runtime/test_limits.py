@@ -148,7 +148,8 @@ def test_too_many_scores_are_refused(kind, method, group):
 def test_a_command_gives_the_cause(group, tmp_path, capsys):
     (data := tmp_path / "a.svm").write_text("".join(f"{k // 2} 1:{k}\n" for k in range(3000)))
     group({"memory.max": 30 * MB})
-    assert main(["train", str(data), "-o", str(tmp_path / "model")]) == 2
+    flat = ["--multi-class", "multinomial"]
+    assert main(["train", str(data), *flat, "-o", str(tmp_path / "model")]) == 2
     assert "1,500 classes" in capsys.readouterr().err
 
 

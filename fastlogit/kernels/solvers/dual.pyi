@@ -33,6 +33,7 @@ def binary_epoch(
     shared_l1: float,
     timidity: float,
     folded_step: float,
+    times: int,
     start: int,
     stop: int,
 ) -> tuple[float, float]: ...
@@ -49,6 +50,7 @@ def vector_epoch(
     folded_step: float,
     emphasis: NDArray[Any],
     by_model: NDArray[Any],
+    times: int,
     start: int,
     stop: int,
 ) -> tuple[float, float]: ...

@@ -136,9 +136,9 @@ cdef inline void set_aside(
 def binary_epoch(
     Examples examples, const int64_t[::1] order, double[:, ::1] duals, float[::1] urgency,
     real[:, :] weights, const real[:] steps, const real[:, ::1] limits, double shared_l1,
-    double timidity, double folded_step, Py_ssize_t start, Py_ssize_t stop,
+    double timidity, double folded_step, int times, Py_ssize_t start, Py_ssize_t stop,
 ):
-    """Update the duals of rows order[start:stop], their urgency, and this replica's weights.
+    """Update the duals of rows order[start:stop], their urgency and this replica, so many `times`.
 
     `limits` and `shared_l1` are the Limits of scoring.pxd. A row's stiffness is taken times
     `timidity`; any value above one half still improves the dual. `folded_step` is the step of the
@@ -146,7 +146,7 @@ def binary_epoch(
     dual was from agreeing with its score, in units of the objective, and the cost times p (1 - p).
     """
     cdef Block block = Block(examples.matrix)
-    cdef Py_ssize_t i, row, rows, lead = prefetch_lead(block)
+    cdef Py_ssize_t i, row, rows, first = start, lead = prefetch_lead(block)
     cdef Limits kinks = limits_of(limits, shared_l1)
     cdef Scratch scratch = Scratch(4 * block.capacity)
     cdef real* scaled = <real*> scratch.data
@@ -198,6 +198,8 @@ def binary_epoch(
                 duals[row, 0] = sign[i] * (new[i] - target[i])
                 urgency[row] = <float> (old[i] + drift * costs[i])
             start += rows
+            if start == stop and times > 1:
+                start, times = first, times - 1
         last[0] += intercept
     return disagreement, curvature
 
@@ -206,7 +208,7 @@ def vector_epoch(
     Examples examples, const int64_t[::1] order, double[:, ::1] duals, float[::1] urgency,
     real[:, :] weights, const real[:] steps, const real[:, ::1] limits, double shared_l1,
     double timidity, double folded_step, const real[::1] emphasis, real[::1] by_model,
-    Py_ssize_t start, Py_ssize_t stop,
+    int times, Py_ssize_t start, Py_ssize_t stop,
 ):
     """`binary_epoch` for a softmax, or for up to MOST_MODELS independent two-class models, whose
     disagreements count by their (k,) `emphasis`, and are also added to `by_model` as they are.
@@ -217,7 +219,7 @@ def vector_epoch(
     cdef Block block = Block(examples.matrix)
     cdef Py_ssize_t i, k, row, rows, width = examples.n_scores, padded = (width + 16) & -16
     cdef Py_ssize_t stride = weights.strides[0] // sizeof(real), lead = prefetch_lead(block)
-    cdef Py_ssize_t step_stride = steps.strides[0] // sizeof(real)
+    cdef Py_ssize_t step_stride = steps.strides[0] // sizeof(real), first = start
     cdef Py_ssize_t classes = (width + VECTOR_BYTES // 8 - 1) & -(VECTOR_BYTES // 8)
     cdef Py_ssize_t whole = (width + lanes(&steps[0]) - 1) & -lanes(&steps[0])
     cdef Limits kinks = limits_of(limits, shared_l1)
@@ -278,6 +280,8 @@ def vector_epoch(
                 curvature += spread
                 urgency[row] = <float> (own + spread * disagreement / (curvature + 1e-300))
             start += rows
+            if start == stop and times > 1:
+                start, times = first, times - 1
         for k in range(width):
             last[k] += intercepts[k]
     return disagreement, curvature

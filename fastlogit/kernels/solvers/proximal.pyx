@@ -245,7 +245,7 @@ def recentre(
     cdef Py_ssize_t j = start, k, r, n, count = replicas.shape[0], width = replicas.shape[2]
     cdef Py_ssize_t apart = replicas.strides[0] // sizeof(real)
     cdef real* first
-    cdef real l2, old_kappa, kappa, step
+    cdef real l2, old_kappa, kappa, step, share = <real> 1 / count
     cdef Move move = Move(momentum, stay, outward)
     cdef Gap gap = Gap(0, 0, 0, 0)
     cdef Motion motion = Motion(0, 0, 0)
@@ -282,10 +282,11 @@ def recentre(
                         &emphasis[k], <real> momentum, &travel, &costs,
                     )
                 continue
-            for k in range(width):
-                for r in range(1, count):
+            for r in range(1, count):
+                for k in range(width):
                     first[k] += first[r * apart + k]
-                first[k] *= <real> 1 / count
+            for k in range(width if count > 1 else 0):
+                first[k] *= share
             advance(
                 column_of(penalty, j), first, width, &centre[j, 0], &average[j, 0], old_kappa,
                 kappa, move, &gap, &motion,

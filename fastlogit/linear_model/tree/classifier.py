@@ -147,7 +147,8 @@ class LabelTreeClassifier(PenaltyParameters, SearchParameters, Certified):
                 raise ValueError("y holds counts or probabilities, but a tree needs labels.")
             self._check_threshold(targets.n_scores, targets.kind)
             progress.steps, found = self._n_models(targets), None
-            C = float(self.C or usual_C(design, targets, bool(self.fit_intercept), team))
+            weighted = targets.weighted(self.class_weight)
+            C = float(self.C or usual_C(design, weighted, bool(self.fit_intercept), team))
             if self.cv is not None:
                 found = self._searched((X, y, groups, design, targets, blocks), C, progress, team)
                 C = found.C

@@ -30,6 +30,7 @@ from fastlogit.solvers.training import Fit, Request, Training
 # row goes on to this many wrong children, if their log-odds are not too low; a stray, to just one.
 RIVALS, LEAST_RIVAL = 2, -5
 UNIT_C = 100.0  # chosen on tags, glosses and their relations
+LARGEST_COLUMNS = 9  # none counts toward a row's length for more than the middle one of these
 NOTABLE_SHARE = 0.05  # of its model's largest effect: a weight with more is never dropped
 # Entries of a row. What a longer one loses to pruning grows as the root of their number, so the bar
 # falls as fast. Without that, 20 Newsgroups loses up to 0.013 of its accuracy.
@@ -172,9 +173,14 @@ class Growth:
 
 def usual_C(design: Design, targets: Targets, intercept: bool, team: Team) -> float:
     """The C at which these rows feel the penalty as those of length 1 do at UNIT_C."""
+    targets.check_classes()
     scan = scan_design(design, targets.weights, intercept, team)
-    squares = float(scan.squares[: design.shape[1]].sum()) / len(scan.costs)
-    return float(f"{UNIT_C / squares:.2g}") if squares else UNIT_C
+    squares = np.sort(scan.squares[: design.shape[1]]) / len(scan.costs)
+    if not len(squares := squares[squares > 0]):
+        return UNIT_C
+    # A few columns in large units must not bring a penalty that would silence all the others.
+    largest = squares[-LARGEST_COLUMNS:]
+    return float(f"{UNIT_C / np.minimum(squares, largest[(len(largest) - 1) // 2]).sum():.2g}")
 
 
 def _as_one(fits: list[Fit]) -> Fit:

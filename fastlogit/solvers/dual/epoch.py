@@ -112,19 +112,18 @@ class EpochRunner:
         by_model = np.zeros_like(plan.emphasis)
         options = (timidity, plan.folded_step, *[plan.emphasis, by_model] * (rows.n_scores > 1))
 
-        def visit(count: int, urgency: NDArray[np.float32]) -> list[tuple[float, float]]:
-            state = (rows.examples, order, duals, urgency, *replica, *options)
-            runs = rows.team.slices(0, count, 2 * rows.work * count / rows.count)
+        def visit(count: int, urgency: Any, times: int) -> list[tuple[float, float]]:
+            state = (rows.examples, order, duals, urgency, *replica, *options, times)
+            runs = rows.team.slices(0, count, 2 * rows.work * times * count / rows.count)
             return [epoch(*state, *run) for run in runs]
 
-        sums = visit(due, self._urgency)
+        sums = visit(due, self._urgency, 1)
         totals = [sum(each[0] for each in sums), sum(each[1] for each in sums), skipped]
         totals += by_model.tolist()
         if plan.threshold:  # until there is one, all rows are far off
             share = CONTESTED * self.parts / rows.count
             contested = dual.keep_contested(self._urgency, order[:due], share)
-            for _ in range(MORE_VISITS if contested else 0):
-                visit(contested, self._unheeded)
+            visit(contested, self._unheeded, MORE_VISITS)
         return np.array(totals)
 
 

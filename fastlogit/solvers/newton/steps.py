@@ -62,6 +62,8 @@ class NewtonSteps:
         self.reach = smooth_reach if problem.penalty.smooth else KINKED_REACH
         self._accuracy = GRAM_ACCURACY if factorise else CG_ACCURACY
         self._previous = math.inf  # the last step's decrement
+        plain = factorise and problem.rows.n_scores == 1 and len(problem.penalty.free) == 0
+        self._may_reuse = plain and cholesky_work(problem.rows) > CHEAP_HESSIAN
         self._factored_at: Floats | None = None  # the residuals behind a factor of all the rows,
         self._stale = False  # and whether they are an earlier point's
         self.passes: list[int] = []  # of conjugate gradients, for each step
@@ -101,11 +103,8 @@ class NewtonSteps:
 
     def _last_factor_will_do(self) -> bool:
         """Propose a last step with the Hessian before, if that is likely to end within `tol`."""
-        problem, point = self._problem, self.point
-        if self._stale or self.factor is None or self._factored_at is None:
-            return False
-        rows = problem.rows
-        if rows.n_scores > 1 or len(problem.penalty.free) or cholesky_work(rows) < CHEAP_HESSIAN:
+        point = self.point
+        if not self._may_reuse or self._stale or self.factor is None or self._factored_at is None:
             return False
         self.goal = point.weights + self.factor.solve(-point.gradient)
         decrement = self._aim()
