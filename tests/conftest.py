@@ -1,4 +1,6 @@
 import os
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,12 @@ from fastlogit.runtime import team
 
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+# A module that is first imported during a test would keep the values that this test has patched.
+PACKAGE = Path(fastlogit.__file__).parent
+for source in PACKAGE.rglob("[!_]*.py"):
+    with suppress(ImportError):  # of an extra
+        import_module(".".join(source.relative_to(PACKAGE.parent).with_suffix("").parts))
 
 
 def pytest_report_header():
