@@ -23,7 +23,7 @@ from fastlogit.io.output.json import as_json_lines
 from fastlogit.io.output.rows import Part
 from fastlogit.io.output.settling import settled
 from fastlogit.io.records import Column, Records, Skipped
-from fastlogit.io.streams import FilePath, check_output, open_output
+from fastlogit.io.streams import FilePath, check_output, open_output, write_behind
 from fastlogit.kernels.io.cells import joined
 from fastlogit.problem.label_lists import to_lists
 from fastlogit.problem.label_matrix import LabelMatrix
@@ -228,3 +228,4 @@ def _write(blocks: Iterator[bytes], out: BinaryIO, verbatim: bool) -> None:
     for block in blocks:
         out.write(printable(block.decode(errors="replace"), _OBEYED).encode() if shown else block)
         out.flush()
+        write_behind(out)

@@ -14,6 +14,7 @@ from typing import Any, BinaryIO, cast
 FilePath = str | os.PathLike[str]
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 STANDARD_OUTPUT = "standard output"
+CACHED_BYTES = 1 << 24  # of a long output; a shorter one stays in memory for its next reader
 _STANDARD_DESCRIPTORS = {"/dev/stdout": "/dev/fd/1", "/dev/stderr": "/dev/fd/2"}
 
 
@@ -120,6 +121,14 @@ def open_output(path: FilePath, *, compress: bool = True) -> Iterator[BinaryIO]:
                 yield compressed
         else:
             yield file
+
+
+def write_behind(file: BinaryIO) -> None:
+    """Send a long file's earlier bytes to the disk, so that it neither waits for all of them at its
+    end nor crowds other files out of the system's cache."""
+    with suppress(OSError, AttributeError):  # a pipe, or a system without the call
+        if (earlier := os.fstat(file.fileno()).st_size - CACHED_BYTES) > 0:
+            os.posix_fadvise(file.fileno(), 0, earlier, os.POSIX_FADV_DONTNEED)
 
 
 def check_output(path: str | None, inputs: Iterable[str]) -> None:

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from xopen import xopen
 
 from tests.cli.test_process import ENVIRONMENT
 
@@ -75,3 +76,14 @@ def test_standard_output_that_fails_is_named(run, mail, flags, line, redirection
     assert done.returncode == 2
     assert done.stderr.startswith("fastlogit: standard output: ")
     assert done.stderr.count("\n") == 1
+
+
+def test_an_output_that_is_written_behind_is_whole(run, mail, monkeypatch):
+    run("train mail.csv --label kind --text body -o m")
+    run("predict m mail.csv --keep -o held.csv")
+    monkeypatch.setattr("fastlogit.io.streams.CACHED_BYTES", 100)
+    monkeypatch.setattr("fastlogit.io.tables.reader.BLOCK_BYTES", 1000)
+    for name in ("sent.csv", "sent.csv.gz"):
+        run(f"predict m mail.csv --keep -o {name}")
+        with xopen(name, "rb") as file:
+            assert file.read() == Path("held.csv").read_bytes()

@@ -28,10 +28,10 @@ from fastlogit.io.tables.reader import (
     TableReader,
     arrow_file,
     as_numbers,
-    count_lines,
     strings,
     text_blocks,
 )
+from fastlogit.kernels.io.cells import count_lines
 
 SAMPLE_BYTES = 1 << 20
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")  # what stands for such a byte

@@ -21,11 +21,11 @@ from fastlogit.io.tables.reader import (
     TableReader,
     arrow_file,
     as_numbers,
-    count_lines,
     leaves,
     strings,
     text_blocks,
 )
+from fastlogit.kernels.io.cells import count_lines
 
 SAMPLE_BYTES = 1 << 16
 _TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}

@@ -14,6 +14,7 @@ from fastlogit.io.dialect import Dialect, name_key
 from fastlogit.io.inputs import Input
 from fastlogit.io.records import Records
 from fastlogit.io.streams import line_blocks
+from fastlogit.kernels.io.cells import count_lines
 
 BLOCK_BYTES = 1 << 23
 LINE_BREAK = re.compile(rb"\r{0,3}\n|\r")  # what `text_blocks` turns into one LF
@@ -72,11 +73,6 @@ def text_blocks(source: Input, originals: list[Original] | None = None) -> Itera
             first, lines = lines, lines + count_lines(block)
             originals += [(first, lines, original)] * (b"\r" in original)
         yield block
-
-
-def count_lines(block: bytes) -> int:
-    """In a quarter of the time of `bytes.count`, and without the GIL."""
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
 
 
 def arrow_file(block: bytes) -> pa.BufferReader:

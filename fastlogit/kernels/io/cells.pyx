@@ -1,5 +1,5 @@
 # build: once
-"""The cells of a text file, printed and joined into rows."""
+"""The cells of a text file, printed and joined into rows; and the count of its lines."""
 
 cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
@@ -10,6 +10,19 @@ from fastlogit.kernels.io.decimals cimport Tables, fill_tables, write_number
 
 cdef Tables tables
 fill_tables(&tables)
+
+
+def count_lines(const uint8_t[::1] block):
+    """Its line feeds, several times as fast as `bytes.count`, and without the GIL."""
+    cdef Py_ssize_t start, k, total = 0
+    cdef uint8_t found  # so narrow that a vector counts 16 bytes at once
+    with nogil:
+        for start in range(0, block.shape[0], 240):
+            found = 0
+            for k in range(start, min(start + 240, block.shape[0])):
+                found += block[k] == c"\n"
+            total += found
+    return total
 
 
 def printed(const double[:] probabilities, bytes blank):
