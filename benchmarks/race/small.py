@@ -24,6 +24,7 @@ CORPORA = {
     "20news": {"dim": 20, "epoch": 50, "lr": 1.0},
     "banking77": {"dim": 40, "epoch": 50, "lr": 1.0},
 }
+SIZES = {"imdb": 500_000, "20news": 1_000_000, "banking77": 200_000}  # which should cost little
 CUTOFFS = (2_000, 10_000, 50_000)
 THREADS = 2
 
@@ -49,6 +50,8 @@ def race(name, folder):
     full.save_model(str(folder / "full"))
     ours = TextClassifier(n_jobs=THREADS).fit(*train).score(*test)
     print(f"{name}, at full size: accuracy {ours:.4f} against {full.test(new_lines)[1]:.4f}")
+    small = TextClassifier(max_size=SIZES[name], n_jobs=THREADS).fit(*train).score(*test)
+    print(f"  {SIZES[name]:9,} bytes: accuracy {small:.4f}")
     for cutoff in CUTOFFS:
         theirs, start = fasttext.load_model(str(folder / "full")), time.perf_counter()
         tuned = {key: CORPORA[name][key] for key in ("epoch", "lr")}
