@@ -1,10 +1,12 @@
-"""Print the requirements of one of the package's extras."""
+"""Print the requirements of one of the package's extras, or of its `build`."""
 
 import sys
 import tomllib
 from pathlib import Path
 
-EXTRAS = tomllib.loads(Path("pyproject.toml").read_text())["project"]["optional-dependencies"]
+PROJECT = tomllib.loads(Path("pyproject.toml").read_text())
+EXTRAS = PROJECT["project"]["optional-dependencies"]
+EXTRAS["build"] = PROJECT["build-system"]["requires"]
 
 
 def show(extra: str) -> None:

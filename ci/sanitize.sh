@@ -8,6 +8,9 @@ shift $(($# < 2 ? $# : 2))
 cd "$(dirname "$0")/.."
 copy=$PWD/build/sanitize
 
+# A new environment has no Cython, and its setuptools is too old to read pyproject.toml.
+"$python" -m pip install --quiet --requirement <("$python" ci/requirements.py build)
+
 # Only the compiled kernels outlive a run, so that the next compiles just what has changed.
 mkdir -p "$copy"
 find "$copy" -mindepth 1 -maxdepth 1 ! -name build -exec rm -r {} +
