@@ -53,6 +53,8 @@ def losses_and_residuals(
 
 def both_classes(const double[:, ::1] z, double[:, ::1] out, bint log):
     """(n, 1) scores -> the two classes' (n, 2) probabilities, or their logarithms."""
+    if z.shape[0] == 0:
+        return
     cdef const double* scores = &z[0, 0]
     cdef double* pairs = &out[0, 0]
     cdef Py_ssize_t i

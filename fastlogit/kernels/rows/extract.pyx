@@ -45,7 +45,7 @@ def sparse_columns(
             rows = fill(block, values, NULL, start, stop)
             for k in range(block.start[rows]):
                 if block.far:
-                    prefetch(&places[columns[k + LOOKAHEAD]])
+                    prefetch(&places[0] + columns[k + LOOKAHEAD])  # past the end, it may be -1
                 columns[k] = places[columns[k]]
             for i in range(rows):
                 if start + rows + i < stop:
