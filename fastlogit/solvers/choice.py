@@ -23,6 +23,8 @@ USEFUL_GAP = 0.1  # shares that each hold their own classes can leave a start wo
 ROUGH_GAP = 0.8  # a rough answer with a larger gap says nothing about which columns are needed
 REDUCED_TOL = 0.5  # the rest of the tolerance is left for the way back from the rows' space
 LEAST_PROGRESS = 0.1  # of the gap that is left
+# The dual solver would stall on the next working set too, unless it had this many times as long.
+RETRY_PATIENCE = 2
 SATURATED = 1e-12  # a residual this small is a probability that has all but reached 0 or 1
 
 
@@ -72,7 +74,7 @@ def solve_directly(
         solver = "newton"  # the matrix would be too large to factorise
     if solver == "dual" and mostly_unpenalised(problem):  # a working set may hold few other columns
         solver = "auto"
-    costs.dual_first &= not (budget.dual_stalled and costs.narrow)
+    costs.dual_first &= not (costs.narrow and costs.patience < RETRY_PATIENCE * budget.stalled_patience)
     if solver == "dual" or (solver == "auto" and costs.dual_first):
         patience = 0 if rough else math.inf if solver == "dual" else costs.patience
         found = solve_dual(problem, start, tol, budget, seed, patience)
@@ -86,7 +88,7 @@ def solve_directly(
             return _with_progress(problem, start, found, tol)
         if solver == "dual" or rough or found.stop not in (Stop.STALLED, Stop.ROUNDING):
             return found
-        start, budget.dual_stalled = _better_start(problem, start, found), True
+        start, budget.stalled_patience = _better_start(problem, start, found), costs.patience
 
     if solver in ("newton-cholesky", "newton-cg"):
         found = solve_newton(problem, start, tol, budget, solver == "newton-cholesky")

@@ -100,7 +100,7 @@ class Budget:
     report: Callable[[int, float], None]  # is told the iterations used and the estimated gap
     used: int = 0
     history: list[float] = field(default_factory=list)  # the estimated gaps
-    dual_stalled: bool = False  # on one working set, and so it would on the next
+    stalled_patience: float = 0  # what the dual solver had on a working set where it stalled
 
     @property
     def exhausted(self) -> bool:
