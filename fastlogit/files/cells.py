@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from fastlogit.files.labels import Cell, Codes, Labels
-from fastlogit.problem.frames import as_array, factorize, unwrapped
+from fastlogit.problem.frames import as_array
+from fastlogit.problem.series import factorize, unwrapped
 from fastlogit.runtime.types import Floats
 from fastlogit.stats.inference.reading import NA_VALUES
 from fastlogit.tables.columns import as_table

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlogit.problem.frames import as_list
 from fastlogit.problem.label_matrix import LabelMatrix
 from fastlogit.problem.labels import encode_labels
+from fastlogit.problem.series import as_list
 
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 

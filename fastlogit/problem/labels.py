@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlogit.exceptions import DataConversionWarning, warn
-from fastlogit.problem.frames import as_array, factorize, is_missing, narrowed, unwrapped
+from fastlogit.problem.frames import as_array
 from fastlogit.problem.label_matrix import LabelMatrix
+from fastlogit.problem.series import factorize, is_missing, narrowed, unwrapped
 from fastlogit.problem.vectors import check_finite, check_length
 from fastlogit.runtime.extras import is_sparse
 

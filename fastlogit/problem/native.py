@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlogit.problem.frames import as_array, is_arrow
+from fastlogit.problem.frames import as_array
+from fastlogit.problem.series import is_arrow
 from fastlogit.runtime.types import Floats, Indices
 
 

@@ -74,7 +74,9 @@ def solve_directly(
         solver = "newton"  # the matrix would be too large to factorise
     if solver == "dual" and mostly_unpenalised(problem):  # a working set may hold few other columns
         solver = "auto"
-    costs.dual_first &= not (costs.narrow and costs.patience < RETRY_PATIENCE * budget.stalled_patience)
+    costs.dual_first &= not (
+        costs.narrow and costs.patience < RETRY_PATIENCE * budget.stalled_patience
+    )
     if solver == "dual" or (solver == "auto" and costs.dual_first):
         patience = 0 if rough else math.inf if solver == "dual" else costs.patience
         found = solve_dual(problem, start, tol, budget, seed, patience)

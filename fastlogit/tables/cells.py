@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlogit.exceptions import warn
-from fastlogit.problem.frames import is_missing
+from fastlogit.problem.series import is_missing
 from fastlogit.runtime.types import Floats
 
 # These mean "no value" only among numbers and dates: as a category, NA may be Namibia.

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlogit.problem import frames, native
-from fastlogit.problem.frames import as_array, is_missing
+from fastlogit.problem import frames, native, series
+from fastlogit.problem.frames import as_array
 from fastlogit.problem.pairing import in_step
+from fastlogit.problem.series import is_missing
 from fastlogit.runtime.types import Floats, Indices
 from fastlogit.tables import cells as table_cells
 from fastlogit.tables.dates import FIRST_YEAR, days, spelt_date
@@ -157,7 +158,7 @@ class Column:
     @cached_property
     def _lists(self) -> tuple[NDArray[Any], Indices]:
         """Every list's numbers end to end, and each list's length."""
-        if frames.unwrapped(self.source)[1] == "vectors":
+        if series.unwrapped(self.source)[1] == "vectors":
             numbers, lengths = native.flattened(self.source)
         else:
             lists = [table_cells.listed_numbers(cell) for cell in self._cells()]
@@ -192,13 +193,13 @@ class Column:
 
     def _cells(self, rows: slice = slice(None)) -> list[Any]:
         cells = self.source[rows]
-        return frames.as_list(cells if self.dictionary is None else self.dictionary[cells])
+        return series.as_list(cells if self.dictionary is None else self.dictionary[cells])
 
     def _factorize(self) -> tuple[list[Any], Indices]:
         if self.dictionary is not None:
-            return frames.as_list(self.dictionary), self.source
+            return series.as_list(self.dictionary), self.source
         try:
-            values, codes = frames.factorize(
+            values, codes = series.factorize(
                 np.array(self.texts(), object) if self.storage == "vector" else self.source
             )
         except TypeError as error:
@@ -206,7 +207,7 @@ class Column:
                 f"Column {self.name!r} has a cell of {error}, but each argument must be a string, "
                 "a number or a date."
             ) from None
-        return frames.as_list(values), codes
+        return series.as_list(values), codes
 
 
 class Table(NamedTuple):
@@ -270,12 +271,12 @@ def _array_columns(X: Any) -> list[NDArray[Any]]:
 
 def _as_column(name: str, source: Any) -> Column:
     if isinstance(source, list | tuple):
-        source = frames.narrowed(np.fromiter(source, object, len(source)))
-    source, layout = frames.unwrapped(source)
+        source = series.narrowed(np.fromiter(source, object, len(source)))
+    source, layout = series.unwrapped(source)
     if layout in ("vectors", "strings"):
         return Column(name, "vector" if layout == "vectors" else "cells", source)
-    if layout in frames.CODED:
-        dictionary, codes = frames.factorize(source)
+    if layout in series.CODED:
+        dictionary, codes = series.factorize(source)
         return Column(name, "category", codes, dictionary, layout == "ordered")
     array = as_array(source)
     kind = array.dtype.kind

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlogit.kernels.text import counting
-from fastlogit.problem.frames import as_list, is_dask
+from fastlogit.problem.frames import is_dask
+from fastlogit.problem.series import as_list
 from fastlogit.runtime.types import Indices
 from fastlogit.text.arrow import ArrowTexts, arrow_texts
 

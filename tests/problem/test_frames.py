@@ -14,7 +14,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastlogit import LogisticRegression
-from fastlogit.problem.frames import as_array, factorize, is_missing
+from fastlogit.problem.frames import as_array
+from fastlogit.problem.series import factorize, is_missing
 
 DAY = datetime.timedelta(days=1)
 CELLS = {

@@ -6,9 +6,9 @@ from itertools import chain
 from typing import Any
 
 from fastlogit.base.parameters import changed_parameters, defaults_of
-from fastlogit.problem.frames import as_list
 from fastlogit.problem.label_lists import as_label_lists
 from fastlogit.problem.label_matrix import LabelMatrix
+from fastlogit.problem.series import as_list
 
 MOST_FLAT = 256  # labels; a flat model of more takes gigabytes, and is no more accurate
 

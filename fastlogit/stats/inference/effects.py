@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from fastlogit.problem.frames import as_list
+from fastlogit.problem.series import as_list
 from fastlogit.runtime.types import Floats
 from fastlogit.stats.confidence import critical_value
 from fastlogit.stats.evaluation.calibration import quantiles

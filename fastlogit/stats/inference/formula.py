@@ -19,7 +19,7 @@ from formulaic.transforms import TRANSFORMS
 from formulaic.utils.code import sanitize_variable_names
 from formulaic.utils.stateful_transforms import stateful_eval
 
-from fastlogit.problem import frames
+from fastlogit.problem import frames, series
 from fastlogit.problem.pairing import in_step
 from fastlogit.stats.rendering import listing
 from fastlogit.tables.columns import Column, as_table
@@ -269,9 +269,9 @@ def rows_of(columns: Mapping[str, Any], name: str) -> Any:
 def _as_levels(column: Column, declared: bool) -> Any:
     coded = column.storage == "category"
     distinct, codes = (
-        (column.dictionary, column.source) if coded else frames.factorize(column.source)
+        (column.dictionary, column.source) if coded else series.factorize(column.source)
     )
-    present = np.array([not frames.is_missing(v) and bool(str(v).strip()) for v in distinct], bool)
+    present = np.array([not series.is_missing(v) and bool(str(v).strip()) for v in distinct], bool)
     codes = np.where(present, present.cumsum() - 1, -1)[codes]
     values = pd.Categorical.from_codes(codes, pd.Index(distinct[present].tolist()), column.ordered)
     if not coded:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlogit.exceptions import CollinearityError, SeparationError
-from fastlogit.problem import frames
+from fastlogit.problem import frames, series
 from fastlogit.problem.vectors import check_length
 from fastlogit.runtime.extras import is_sparse
 from fastlogit.runtime.types import Indices
@@ -130,7 +130,7 @@ def gaps_in(X: Any, encoder: Any) -> dict[str, Mask]:
     from fastlogit.tables.columns import as_table
     from fastlogit.tables.encoder import TableEncoder
 
-    if is_sparse(X) or len(getattr(X, "shape", ())) == 1 or frames.is_arrow(X):
+    if is_sparse(X) or len(getattr(X, "shape", ())) == 1 or series.is_arrow(X):
         return {str(getattr(X, "name", None) or "X"): _empty_rows(X)}
     table = as_table(X)
     if encoder is None and all(column.storage == "number" for column in table.columns):
@@ -166,7 +166,7 @@ def _empty_rows(given: Any) -> Mask:
         return np.bincount(entries.row[np.isnan(entries.data)], minlength=given.shape[0]) > 0
     cells = frames.as_array(given)
     if cells.dtype == object:
-        empty = np.frompyfunc(frames.is_missing, 1, 1)(cells).astype(bool)
+        empty = np.frompyfunc(series.is_missing, 1, 1)(cells).astype(bool)
     else:
         empty = cells != cells
     return empty.any(axis=tuple(range(1, empty.ndim)))
@@ -185,7 +185,7 @@ def _take(given: Any, rows: Indices) -> Any:
         return given._replace(columns=columns, n_rows=len(rows))
     if isinstance(given, list | tuple | range):
         return [given[row] for row in rows.tolist()]
-    if frames.is_arrow(given):  # which would import pandas to read NumPy's positions
+    if series.is_arrow(given):  # which would import pandas to read NumPy's positions
         pa = sys.modules["pyarrow"]
         places = pa.py_buffer(rows.astype(np.int64))
         return given.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, places]))

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from fastlogit.problem.design import Design, as_design
-from fastlogit.problem.frames import as_array, check_names, frame_columns, is_arrow, is_mixed_frame
+from fastlogit.problem.frames import as_array, check_names, frame_columns, is_mixed_frame
+from fastlogit.problem.series import is_arrow
 from fastlogit.runtime.team import Team
 from fastlogit.stats.inference.collinearity import Relation
 from fastlogit.stats.inference.estimable import check_new_rows
