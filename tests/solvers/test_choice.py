@@ -55,3 +55,13 @@ def test_the_dual_solver_gets_past_a_working_set_of_unpenalised_columns(intercep
     X, y = table(200, 40)
     settings = {"l1_ratio": 1, "penalty_factor": np.arange(40) >= 3, "fit_intercept": intercept}
     assert_optimal(LogisticRegression(C=0.005, solver="dual", **settings).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 0.5, 1])
+def test_the_last_newton_steps_reuse_a_dear_hessian(monkeypatch, l1_ratio):
+    X, y = table(3000, 200)
+    hessians, gram = [], LocalRows.gram
+    monkeypatch.setattr(LocalRows, "gram", lambda *a: hessians.append(1) or gram(*a))
+    model = LogisticRegression(l1_ratio=l1_ratio, solver="newton-cholesky").fit(X, y)
+    assert_optimal(model, X, y)
+    assert len(hessians) < model.n_iter_[0]

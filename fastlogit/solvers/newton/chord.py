@@ -53,11 +53,10 @@ class SharedHessian:
         own, slope = weights[:, k, None].copy(), gradient[:, k, None] / share
         lasso = columns.lasso(own, penalty)
         objective = losses[k] / share + lasso + columns.ridge(own, penalty, slope)
-        hessian = self._matrix.copy() if penalty.shape.l1_ratio < 1 else self._matrix
         if penalty.smooth:
-            goal = own - Cholesky(hessian, penalty.l2).solve(slope.copy())
+            goal = own - Cholesky(self._matrix.copy(), penalty.l2).solve(slope.copy())
         else:
-            goal = minimise_model(hessian, penalty, own, slope, ACCURACY, team)
+            goal = minimise_model(self._matrix, penalty, own, slope, ACCURACY, team)
         gain = lasso - columns.lasso(goal, penalty) - columns.inner(slope, goal - own)
         return goal, 0.5 * gain / (objective + TINY)
 

@@ -28,9 +28,10 @@ def minimise_model(
 ) -> Floats:
     """The weights that minimise the penalised model, or come within `accuracy` of the way there.
 
-    The L2 penalty is in the (d, k) `slope` at `start`, and is added to the symmetric `hessian`.
+    The L2 penalty is in the (d, k) `slope` at `start`, but not in the symmetric `hessian`.
     """
     shape = start.shape
+    hessian = hessian.copy() if penalty.l2.any() else hessian
     diagonal = gram.add_diagonal(hessian, penalty.l2, shape[1])
     best, gradient = start.flatten(), slope.flatten()
     run_epochs = partial(quadratic.coordinate_epochs, hessian, penalty, shape[1], best, gradient)

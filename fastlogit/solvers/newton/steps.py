@@ -29,6 +29,8 @@ SHARPER_GRAM, SHARPER_CG = 1e-5, 0.2  # its factors after a failed certificate
 LAST_STEP, LAST_ACCURACY, SOLVE_SHARE = 0.1, 1e-3, 0.3
 # An old Hessian's error, squared, is about this many times the share of the decrement that is left.
 STALE_GAP = 4
+STALE_SHARE, MOST_STALE_STEPS = 0.5, 3  # of a new Hessian's work, which such steps may take
+KINKED_SOLVE = 5  # under L1 or bounds each solve costs about this many factorisations
 CHEAP_HESSIAN = 100_000  # work; a new one then brings more digits for next to nothing
 QUADRATIC_MARGIN = 3  # on the next decrement, as that convergence predicts it
 # The most steps' lengths that the line search may go. A longer one could cross a kink, or pass
@@ -44,6 +46,32 @@ class Subsample:
     problem: Problem
 
 
+class GramModel:
+    """The quadratic model with the Hessian at `point`. A smooth one has a `factor`."""
+
+    def __init__(self, problem: Problem, point: Iterate, sample: Subsample | None = None) -> None:
+        rows = sample.problem.rows if sample else problem.rows
+        self._hessian = rows.gram(point.residuals[sample.chosen] if sample else point.residuals)
+        self._penalty, self._rows = problem.penalty, rows
+        self.factor: Cholesky | None = None
+        if problem.penalty.smooth:
+            self.factor = Cholesky(self._hessian, problem.penalty.l2, rows.n_scores)
+        else:
+            quadratic.mirror(self._hessian)
+
+    def goal(self, point: Iterate, accuracy: float) -> Floats:
+        """The weights that minimise it, from that point or a later one."""
+        penalty, weights, slope = self._penalty, point.weights, point.gradient
+        if self.factor is not None:
+            goal = self.factor.solve(-slope)
+            goal += weights
+        else:
+            goal = minimise_model(self._hessian, penalty, weights, slope, accuracy, self._rows.team)
+        if self._rows.n_scores > 1 or penalty.bounded:
+            columns.settle(goal, penalty)
+        return goal
+
+
 class NewtonSteps:
     """The current `point`, and the `step` to a `goal` that is proposed from it.
 
@@ -57,25 +85,29 @@ class NewtonSteps:
         weights = problem.from_raw(start.weights) if start else None
         self.point = _first_point(problem, weights, sample)
         self.sample = sample if sample and gram_share(problem) < 1 else None
-        self.factor: Cholesky | None = None
+        self._gram: GramModel | None = None
         smooth_reach = UNPENALISED_REACH if len(problem.penalty.free) else REACH
         self.reach = smooth_reach if problem.penalty.smooth else KINKED_REACH
         self._accuracy = GRAM_ACCURACY if factorise else CG_ACCURACY
         self._previous = math.inf  # the last step's decrement
-        plain = factorise and problem.rows.n_scores == 1 and len(problem.penalty.free) == 0
-        self._may_reuse = plain and cholesky_work(problem.rows) > CHEAP_HESSIAN
-        self._factored_at: Floats | None = None  # the residuals behind a factor of all the rows,
+        self._stale_steps = _stale_steps(problem) if factorise else 0
+        self._gram_at: Floats | None = None  # the residuals behind a Hessian of all the rows,
         self._stale = False  # and whether they are an earlier point's
         self.passes: list[int] = []  # of conjugate gradients, for each step
 
+    @property
+    def factor(self) -> Cholesky | None:
+        return self._gram.factor if self._gram else None
+
     def propose(self, patience: float = math.inf) -> None:
         problem, point, previous = self._problem, self.point, self._previous
-        if self._last_factor_will_do():
+        if self._last_hessian_will_do():
             return
-        self._factored_at, self._stale = None if self.sample else point.residuals, False
+        self._gram_at, self._stale = None if self.sample else point.residuals, False
         if self._factorise:
-            self.goal, self.factor = _gram_goal(problem, point, self.sample, self._accuracy)
-            error = 0.0
+            self._gram = None  # its room can serve the next
+            self._gram = GramModel(problem, point, self.sample)
+            self.goal, error = self._gram.goal(point, self._accuracy), 0.0
         else:
             last = previous < LAST_STEP * math.sqrt(self._tol)
             accuracy = self._accuracy * (LAST_ACCURACY if last else 1)
@@ -101,15 +133,17 @@ class NewtonSteps:
         self.decrement = max(-0.5 * self._derivative, 0) / (self.point.objective or 1)
         return self.decrement
 
-    def _last_factor_will_do(self) -> bool:
-        """Propose a last step with the Hessian before, if that is likely to end within `tol`."""
-        point = self.point
-        if not self._may_reuse or self._stale or self.factor is None or self._factored_at is None:
+    def _last_hessian_will_do(self) -> bool:
+        """Propose a step with the Hessian before, if so few more are likely to end within `tol`
+        that they cost less than a new one."""
+        fell_short = self._stale and self.expected_gap <= self._tol
+        if not self._stale_steps or fell_short or self._gram is None or self._gram_at is None:
             return False
-        self.goal = point.weights + self.factor.solve(-point.gradient)
+        self.goal = self._gram.goal(self.point, self._accuracy)
         decrement = self._aim()
-        self.expected_gap = STALE_GAP * decrement * decrement / (self._previous + TINY)
-        self._stale = self.expected_gap <= self._tol
+        rate = STALE_GAP * decrement / (self._previous + TINY)
+        self.expected_gap = rate * decrement
+        self._stale = self.expected_gap * min(rate, 1) ** (self._stale_steps - 1) <= self._tol
         return self._stale
 
     def outgrew_sample(self) -> bool:
@@ -128,8 +162,8 @@ class NewtonSteps:
         """`Rows.extrapolate` for the step: its residuals have the gradient that suits the goal."""
         if self.sample is None:
             rows, variances = self._problem.rows, None
-            if self._stale and self._factored_at is not None:
-                variances = rows.variances(self._factored_at) / rows.costs
+            if self._stale and self._gram_at is not None:
+                variances = rows.variances(self._gram_at) / rows.costs
             return rows.extrapolate(self.point.residuals, self.step, variances)
         # The sample's rows stood for all, so they take up the whole change of the gradient.
         duals, chosen = self.point.residuals.copy(), self.sample.chosen
@@ -145,23 +179,15 @@ class NewtonSteps:
         return moved is not None
 
 
-def _gram_goal(
-    problem: Problem, point: Iterate, sample: Subsample | None, accuracy: float
-) -> tuple[Floats, Cholesky | None]:
-    """The weights that minimise the quadratic model at `point`, and its factor if it is smooth."""
-    rows = sample.problem.rows if sample else problem.rows
-    hessian = rows.gram(point.residuals[sample.chosen] if sample else point.residuals)
-    penalty, factor = problem.penalty, None
-    if penalty.smooth:
-        factor = Cholesky(hessian, penalty.l2, rows.n_scores)
-        goal = factor.solve(-point.gradient)
-        goal += point.weights
-    else:
-        quadratic.mirror(hessian)
-        goal = minimise_model(hessian, penalty, point.weights, point.gradient, accuracy, rows.team)
-    if rows.n_scores > 1 or penalty.bounded:
-        columns.settle(goal, penalty)
-    return goal, factor
+def _stale_steps(problem: Problem) -> int:
+    """How many steps with an old Hessian are a fair price for saving a new one."""
+    rows, work = problem.rows, cholesky_work(problem.rows)
+    if rows.n_scores > 1 or len(problem.penalty.free) or work <= CHEAP_HESSIAN:
+        return 0
+    solving = 0 if problem.penalty.smooth else KINKED_SOLVE * (work - rows.gram_work())
+    if solving > STALE_SHARE * rows.gram_work():
+        return 0
+    return 1 + min(int(STALE_SHARE * work / (rows.work + solving)), MOST_STALE_STEPS - 1)
 
 
 def gram_share(problem: Problem) -> float:
@@ -208,7 +234,7 @@ def _rough_optimum(problem: Problem) -> Floats:
     sampling_error = 0.5 * point.weights.size * problem.rows.costs.mean()
     reach = UNPENALISED_REACH if problem.penalty.smooth else KINKED_REACH
     for _ in range(SAMPLE_STEPS):
-        goal, _ = _gram_goal(problem, point, None, SAMPLE_ACCURACY)
+        goal = GramModel(problem, point).goal(point, SAMPLE_ACCURACY)
         step, derivative = step_toward(problem, point, goal)
         if -0.5 * derivative < sampling_error:
             return goal
