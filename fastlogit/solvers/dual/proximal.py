@@ -23,6 +23,8 @@ SPARSE_POWER, SPARSE_SPREAD = 0.4, 64
 # An unpenalised column is held at least as firmly as this many rows would hold it, unless that
 # leaves it less than one part in so many of a row's stiffness, when it would lag behind the others.
 UNPENALISED_ROWS, ROWS_PER_FREE_COLUMN, FREE_STIFFNESS = 250, 4, 30
+# Held by h of n rows, it jitters by 1 / sqrt(h) and lags by h / n, so h grows as n ** (2 / 3).
+HOLD_GROWTH = 1.5
 FIRST_VARIANCE = 0.2  # times the null model's: a fitted one is more confident
 LEAST_VARIANCE_KEPT = 0.25  # from one epoch to the next, since an epoch sees only some rows
 SQUARES_KEPT = 0.5  # beside a measured curvature, as other rows will be contested later
@@ -48,7 +50,7 @@ class ProximalMetric:
         self._n_rows, self._l2 = problem.rows.count, _typical_l2(problem)
         # The variance is the mean over independent scores, and half the sum over a softmax's.
         spread = problem.rows.n_scores ** (0.5 if problem.members else -0.5)
-        held = min(UNPENALISED_ROWS, problem.rows.count / 2)
+        held = min(max(UNPENALISED_ROWS, HOLD_GROWTH * self._n_rows ** (2 / 3)), self._n_rows / 2)
         self._held_rows = max(held * spread, ROWS_PER_FREE_COLUMN * len(problem.penalty.free))
         self._parts = FREE_STIFFNESS * (1 + len(problem.penalty.free))
         # A standardised penalty is proportional to the curvature, and kappa does best to follow it.
