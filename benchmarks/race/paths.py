@@ -92,7 +92,10 @@ def paths():
 
 
 def deep():
-    race_path("l1-imdb", 0.001)
+    """Alone, since glmnet takes many minutes."""
+    X, y = WORKLOADS["l1-imdb"].load()
+    ours, path = best_of_two(partial(logistic_path, X, y, Cs=grid(X, y, 0.001), l1_ratio=1))
+    print(f"{'l1-imdb to 0.001':24} fastlogit {ours:6.2f} s  gap {path.gaps.max():.0e}", flush=True)
 
 
 def search():
