@@ -81,8 +81,12 @@ def hidden_gain(
     costly = np.sort(rest[count:])
     if len(costly) == 0 or (factor is not None and _is_regular(problem, factor)):
         return float(gain)
-    if problem.rows.n_scores > 1 and _classes_may_drift(problem, costly, duals):
-        return math.inf
+    if problem.rows.n_scores > 1:
+        dwarfed = np.intersect1d(dwarfed_features(problem, gravely=True), costly)
+        if len(dwarfed) and _classes_may_drift(problem, dwarfed, duals):
+            return math.inf
+        own = (array[dwarfed] for array in (weights, gradient, errors, l1, penalty.l2[:, None]))
+        gain += _gain_of_tied_classes(objective, *own)
     # Only dwarfed entries get lost, and two passes find those. Use them where a Gram matrix would
     # be too large, or to refuse early where it would be larger than the columns themselves.
     too_many = len(costly) >= MAX_SIDE
@@ -150,20 +154,33 @@ def dwarfed_features(problem: Problem, gravely: bool = False) -> Indices:
     return np.flatnonzero(dwarfed[: problem.penalty.shape.n_features])
 
 
-def _classes_may_drift(problem: Problem, costly: Indices, duals: Floats) -> bool:
+def _classes_may_drift(problem: Problem, features: Indices, duals: Floats) -> bool:
     """Whether a dwarfed column's weights could move together for some classes, unseen.
 
     Its huge rows then tie only those classes, and a test of one class at a time finds nothing.
     """
-    features = np.intersect1d(dwarfed_features(problem, gravely=True), costly)
-    if len(features) == 0:
-        return False
     size = len(problem.with_intercept(features))
     side = size * problem.rows.n_scores
     if problem.penalty.bounded or side > MAX_SIDE:
         return True
-    # Without bounds, each column's shift of all the classes is flat and harmless.
+    # Without bounds, each column's shift of all the classes is flat.
     return len(nearly_dependent(problem.select(features).rows.gram(duals), side)) > size
+
+
+def _gain_of_tied_classes(
+    objective: float, weights: Floats, gradient: Floats, errors: Floats, l1: Floats, l2: Floats
+) -> float:
+    """A column's gradients add up to 0 over the classes. So what some classes' have left over,
+    the others' have between them, although their errors let each of those pass for ideal."""
+    ideal, play = -l2 * weights - l1 * np.sign(weights), l1 * (weights == 0)
+    least, most = (
+        np.clip(end, gradient - errors, gradient + errors).sum(axis=1, keepdims=True)
+        for end in (ideal - play, ideal + play)
+    )
+    left = np.maximum(least, -most)
+    with np.errstate(all="ignore"):
+        gains = np.minimum(2 * objective * left / l1, left * left / (2 * l2))
+    return float(gains.sum(where=left > 0))
 
 
 def _gain_along_flat_directions(

@@ -29,6 +29,7 @@ ONCE_FALSE = {
     404481: "a fill value hid a gain under a softmax with bounds",
     407971: "a fill value tied two classes, whose weights could move together",
     507504: "with duals of 0, the rounding of huge scores was not counted",
+    601303: "a fill value tied all classes but one, whose gradient they had to balance",
     609223: "timestamps that differed in their tenth digit were taken for the same",
 }
 
