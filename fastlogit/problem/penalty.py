@@ -91,7 +91,8 @@ def as_penalty_shape(design: Design, l1_ratio: float, factors: Any, bounds: Any)
     if factors is not None or bounds is not None:
         require_memory(16 * design.shape[1], partial(too_wide, design.shape[1]))  # with the weights
     if factors is not None:
-        factors = _per_feature("penalty_factor", factors, 1, design)
+        # Adding 0 turns -0.0, as from -np.log(1), into 0.0: the kernels divide by the penalty.
+        factors = _per_feature("penalty_factor", factors, 1, design) + 0.0
         _check_each(
             (factors >= 0) & (factors < np.inf), design, "penalty_factor is negative or infinite"
         )

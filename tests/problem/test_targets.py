@@ -159,3 +159,14 @@ def test_lists_that_could_be_counts_or_tags_say_how_they_were_read():
 def test_what_can_only_be_counts_is_read_in_silence(y, recwarn):
     assert as_targets(y, 2, None, None, None, False).counted
     assert not recwarn.list
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 0.5, 1])
+@pytest.mark.parametrize("factors", [[-0.0, 1, 1], -0.0], ids=str)
+def test_a_factor_of_minus_zero_is_zero(factors, l1_ratio):
+    signed, plain = (
+        LogisticRegression(penalty_factor=each, l1_ratio=l1_ratio).fit(X3, Y3)
+        for each in (factors, np.abs(factors))
+    )
+    assert signed.converged_
+    assert_array_equal(signed.coef_, plain.coef_)
