@@ -65,13 +65,14 @@ def translate(extensions: list[Extension], folder: str) -> list[Extension]:
         extensions,
         build_dir=f"build/cython/{folder}",
         compiler_directives=DIRECTIVES,
+        nthreads=os.cpu_count(),
         shared_utility_qualified_name=SHARED_RUNTIME,
     )
 
 
-runtime = Extension(SHARED_RUNTIME, [], extra_compile_args=COMMON_FLAGS)
-modules = translate([runtime, *(kernel(source, "", []) for source in BUILT_ONCE)], "once")
-for name in os.environ.get("FASTLOGIT_BUILD_SETS", " ".join(SET_FLAGS)).split():
-    modules += translate([kernel(s, f"_{name}", SET_FLAGS[name]) for s in BUILT_PER_SET], name)
-
-setup(ext_modules=modules, options={"build_ext": {"parallel": os.cpu_count()}})
+if __name__ == "__main__":  # Cython's worker processes may import this file
+    runtime = Extension(SHARED_RUNTIME, [], extra_compile_args=COMMON_FLAGS)
+    modules = translate([runtime, *(kernel(source, "", []) for source in BUILT_ONCE)], "once")
+    for name in os.environ.get("FASTLOGIT_BUILD_SETS", " ".join(SET_FLAGS)).split():
+        modules += translate([kernel(s, f"_{name}", SET_FLAGS[name]) for s in BUILT_PER_SET], name)
+    setup(ext_modules=modules, options={"build_ext": {"parallel": os.cpu_count()}})
