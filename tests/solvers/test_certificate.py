@@ -98,14 +98,17 @@ def test_a_tolerance_below_rounding_ends_and_says_so(small, solver, l1_ratio):
 @pytest.mark.parametrize("store", [np.array, np.float32, sp.csr_array])
 @pytest.mark.parametrize("shape", [{}, {"l1_ratio": 1}, {"C": np.inf}], ids=str)
 @pytest.mark.parametrize(("fill", "filled"), [(-1e20, 2), (9.96921e36, 2), (1e17, 20)])
-def test_fill_values_in_more_columns_than_a_gram_matrix_takes(store, shape, fill, filled):
+def test_fill_values_in_more_columns_than_a_gram_matrix_takes(
+    monkeypatch, store, shape, fill, filled
+):
+    monkeypatch.setattr("fastlogit.solvers.rounding.MAX_SIDE", 256)
     y = np.arange(40) % 2
-    X = np.random.default_rng(0).standard_normal((40, 4200))
+    X = np.random.default_rng(0).standard_normal((40, 300))
     X[:, :100] += y[:, None]
     X[:filled] = fill
     model = LogisticRegression(max_iter=30, **shape).fit(store(X), y)
     # Weights that sum to 0 cancel the fill, so those rows count as empty.
-    X[:filled], rival = 0, np.repeat([1 / 64, -1 / 64, 0], [100, 100, 4000])
+    X[:filled], rival = 0, np.repeat([1 / 64, -1 / 64, 0], [100, 100, 100])
     value = objective_of(model, X, y).value(rival[None], np.array([-0.78]))
     assert value < 40 * np.log(2) - 1
     assert model.objective_ * (1 - model.gap_) <= value
