@@ -49,5 +49,5 @@ $(VENV)/built: pyproject.toml setup.py $(KERNELS) | $(BIN)/python
 # Installing the package again, with an extra, would compile the kernels again.
 $(VENV)/extra-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python ci/requirements.py $* > $@.txt
-	$(BIN)/python -m pip install --quiet --requirement $@.txt
+	$(BIN)/python -m pip install --quiet --no-compile --requirement $@.txt
 	touch $@

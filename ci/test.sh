@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Run all the tests on the fastest build of the kernels, and the numerical ones on the others.
+# Run all the tests on the fastest build of the kernels, and the kernels' own on the other builds.
+# test_installed.py runs them all on every build.
 # Usage: ci/test.sh FOLDER_WITH_PYTHON
 set -euo pipefail
 unset PYTHONDONTWRITEBYTECODE  # or every worker and subprocess compiles the source again
@@ -8,7 +9,6 @@ sets=$("$1/python" -c 'from fastlogit.kernels import AVAILABLE_SETS; print(*AVAI
 for set in $sets; do
     echo "== $set kernels"
     FASTLOGIT_ISA=$set "$1/python" -m pytest --quiet --numprocesses auto \
-        --ignore tests/cli --ignore tests/cluster --ignore tests/text --ignore tests/tables \
-        --ignore tests/runtime --ignore tests/test_docs.py --ignore tests/plots \
-        --ignore tests/files --ignore tests/io/model --ignore tests/test_layers.py
+        tests/{kernels,problem,solvers,io/svmlight,test_functions.py} \
+        tests/linear_model/{sgd,test_path.py,test_sparse_weights.py,test_top.py,test_tree.py}
 done
