@@ -21,6 +21,9 @@ from fastlogit.kernels.vectors cimport axpy, dot, gather, rescale
 
 PANEL_ROWS = BLOCK_ROWS
 
+cdef enum:
+    CACHED_SIDE = 512  # a Gram matrix up to this side is small enough to update in any order
+
 
 def padded_side(Py_ssize_t n, bint sparse):
     """Sparse rows update scattered lines, which an odd length spreads over the cache's sets."""
@@ -97,6 +100,28 @@ cdef inline void add_pairs(
         a += 4
 
 
+cdef inline Py_ssize_t sort_row(
+    const int32_t* columns, const double* x, Py_ssize_t n, Py_ssize_t side, double* by_column,
+    int32_t* sorted_columns, double* sorted_x,
+) noexcept nogil:
+    """Copy a row, padded, with its last column first; return its length. `by_column` stays zeros.
+
+    Its pairs then fall in one triangle. With columns in order of frequency, as a working set has
+    them, most fall in the first few cache lines of each of that triangle's rows.
+    """
+    cdef Py_ssize_t j, length = 0
+    for j in range(n):
+        by_column[columns[j]] += x[j]
+    for j in reversed(range(side)):
+        sorted_columns[length] = <int32_t> j
+        length += by_column[j] != 0
+    for j in range(length):
+        sorted_x[j], by_column[sorted_columns[j]] = by_column[sorted_columns[j]], 0
+    for j in range(length, length + 4):
+        sorted_columns[j], sorted_x[j] = 0, 0
+    return length
+
+
 def add_gram(
     Matrix matrix, const double[::1] row_weights, const double[:, ::1] targets,
     const double[:, ::1] residuals, double[:, ::1] out, Py_ssize_t start, Py_ssize_t stop,
@@ -116,6 +141,10 @@ def add_gram(
     cdef double* panel = values if width == 1 else scratch.data
     cdef int32_t* places = <int32_t*> (scratch.data + longest)
     cdef double* p = scratch.data + 2 * longest
+    cdef bint sorts = block.columns != NULL and side > CACHED_SIDE
+    cdef Scratch sorting = Scratch(3 * side + 16 if sorts else 0)
+    cdef double* sorted_x = sorting.data + side
+    cdef int32_t* sorted_columns = <int32_t*> (sorted_x + side + 8)
     cdef Py_ssize_t pitch = block.pitch * width
     cdef const int32_t* columns
     cdef double* x
@@ -142,6 +171,9 @@ def add_gram(
                         p[k] = targets[row, k] + residuals[row, k]
                     spread(x, columns, n, p, width, panel + i * pitch, places)
                     columns, x, n = (places if columns else NULL), panel + i * pitch, n * width
+                if sorts and n * n > 2 * side:  # its pairs outnumber the places to look through
+                    n = sort_row(columns, x, n, side, sorting.data, sorted_columns, sorted_x)
+                    columns, x = sorted_columns, sorted_x
                 if columns:
                     add_pairs(&out[0, 0], side, columns, x, n, h[i])
                 else:

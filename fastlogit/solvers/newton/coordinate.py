@@ -17,7 +17,7 @@ from fastlogit.solvers.cholesky import Cholesky
 
 MAX_ROUNDS = 40  # the next Newton step goes on from wherever these end
 IDLE_ROUNDS = 3  # if so many bring the moves no lower, rounding is what drives them
-EPOCHS_PER_CALL, WEIGHTS_PER_CALL = 4, 150  # so a round's epochs cost about one factorisation
+EPOCHS_PER_CALL, WEIGHTS_PER_CALL = 4, 500  # so a round's epochs cost about one factorisation
 CRAWL_MARGIN = 0.01  # an epoch's move can be this small a share of the way that is left
 # Dependent columns leave directions with a gradient and no curvature, which lead to the next kink.
 DAMPING = 1e-12

@@ -36,6 +36,20 @@ def test_row_operations(storage, d, width, view, team):
     check_rows(LocalRows(matrix, targets, costs, offsets, team), X)
 
 
+@pytest.mark.parametrize("storage", [name for name in STORAGES if "csr" in name])
+@pytest.mark.parametrize(("d", "width"), [(600, 1), (200, 3)])
+def test_a_large_gram_matrix_of_long_and_short_rows_in_no_order(storage, d, width, team):
+    rng = np.random.default_rng(0)
+    X = exact_in_float32(
+        rng.normal(size=(40, d)) * (rng.random((40, d)) < rng.random((40, 1)) ** 4)
+    )
+    X[0], order = 1, rng.permutation(d)
+    matrix = as_design(STORAGES[storage](X)[:, order], team).matrix(intercept=True)
+    targets = rng.dirichlet(np.ones(max(width, 2)), 40)[:, -width:].copy()
+    rows = LocalRows(matrix, targets, rng.random(40), rng.normal(size=(40, width)), team)
+    check_rows(rows, np.c_[X[:, order], np.ones(40)])
+
+
 @pytest.mark.parametrize("storage", STORAGES)
 def test_copying_features(storage, team):
     X = exact_in_float32(table(300, 40, density=0.3)[0])
