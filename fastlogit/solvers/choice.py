@@ -12,6 +12,7 @@ from fastlogit.runtime.types import Indices
 from fastlogit.solvers.certificate import can_balance, mostly_unpenalised
 from fastlogit.solvers.dual.solver import solve_dual
 from fastlogit.solvers.estimates import WorkEstimates
+from fastlogit.solvers.lone_columns import merged_columns
 from fastlogit.solvers.newton.line_search import evaluate
 from fastlogit.solvers.newton.solver import solve_newton
 from fastlogit.solvers.row_space import RowSpace
@@ -21,7 +22,7 @@ from fastlogit.solvers.working_set import solve_in_working_sets
 SEPARATION_STEPS = 100  # the test for it gets these, however low max_iter is
 USEFUL_GAP = 0.1  # shares that each hold their own classes can leave a start worse than none
 ROUGH_GAP = 0.8  # a rough answer with a larger gap says nothing about which columns are needed
-REDUCED_TOL = 0.5  # the rest of the tolerance is left for the way back from the rows' space
+REDUCED_TOL = 0.5  # the rest of the tolerance is left for the way back from a reduction
 LEAST_PROGRESS = 0.1  # of the gap that is left
 # The dual solver would stall on the next working set too, unless it had this many times as long.
 RETRY_PATIENCE = 2
@@ -118,7 +119,7 @@ def _solve_by_newton(
     """Conjugate gradients while they are the cheaper, and then a factorisation."""
     found = None
     if patience := costs.conjugate_patience:
-        start = found = solve_newton(problem, start, tol, budget, False, patience)
+        start = found = _solve_by_conjugate_gradients(problem, start, tol, budget, patience)
     if costs.in_row_space and (found is None or found.stop in (Stop.STALLED, Stop.ROUNDING)):
         start = found = _solve_in_row_space(problem, start, tol, budget)
     if found is None or found.stop is Stop.STALLED:
@@ -129,6 +130,17 @@ def _solve_by_newton(
         second = solve_newton(problem, None, tol, budget, found.solver == "newton-cg")
         found = min(found, second, key=lambda each: (each.gap, each.objective))
     return found
+
+
+def _solve_by_conjugate_gradients(
+    problem: Problem, start: Start | None, tol: float, budget: Budget, patience: float
+) -> Solution:
+    merged = merged_columns(problem)
+    if merged is None:
+        return solve_newton(problem, start, tol, budget, False, patience)
+    start = start and merged.reduce(start)
+    found = solve_newton(merged.reduced, start, REDUCED_TOL * tol, budget, False, patience)
+    return merged.restore(found, tol)
 
 
 def _solve_in_row_space(

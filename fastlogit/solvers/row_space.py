@@ -1,40 +1,26 @@
-"""Under L2, a problem with more columns than rows is the same as one with a column for each row.
-
-The optimal weights are diag(1 / l2) X' a for some a, so the scores are K a and the penalty is
-a' K a / 2, where K = X diag(1 / l2) X'. With K = Z Z' and v = Z' a, they are Z v and v' v / 2:
-the same model on the columns of Z. The duals belong to the rows, so both problems share them.
-"""
+"""Under L2, a problem with more columns than rows is the same as one with a column for each row."""
 
 import math
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from fastlogit.kernels.rows import extract, gram
-from fastlogit.kernels.solvers import columns
 from fastlogit.problem.design import Design
-from fastlogit.problem.passes import DENSE_PAIRS, SPARSE_PAIRS, moments, outer_products, over_rows
-from fastlogit.problem.penalty import Penalty, PenaltyShape
+from fastlogit.problem.passes import DENSE_PAIRS, SPARSE_PAIRS, outer_products, over_rows
 from fastlogit.problem.problem import Problem
-from fastlogit.problem.rows import rows_of
-from fastlogit.problem.selection import copy_as_design
 from fastlogit.runtime.limits import can_spare
 from fastlogit.runtime.memory import empty
 from fastlogit.runtime.types import Floats, Indices
-from fastlogit.solvers.certificate import balance, certify
 from fastlogit.solvers.cholesky import FACTORING_SPEED, MAX_SIDE, Cholesky
-from fastlogit.solvers.solution import Solution, Start, Stop
+from fastlogit.solvers.reduction import Reduction, can_reduce
 
 WIDE = 1.5  # with fewer columns for each row, too little is saved
 # In K a column drowns those whose squares are this much smaller, and a penalty that is too.
 DROWNING = 1e7
 ENTRIES_AT_ONCE = 2**21  # of the columns that are transposed together: 16 MB
 SQUARE_ARRAYS = 8  # of n by n: K, Z and the Hessians of a side of up to 2 n
-SPARSE_COPYING, DENSE_COPYING = (
-    8,
-    2,
-)  # the work for each entry, to transpose it and for the way back
+SPARSE_COPYING, DENSE_COPYING = 8, 2  # the work for each entry: to transpose it, and the way back
 SHARED_SHARE = 0.2  # about this many of a sparse row's columns are also in another row
 
 
@@ -42,9 +28,8 @@ def reduction_work(problem: Problem) -> float:
     """The work of making a RowSpace, which is infinite if there can be none."""
     rows, matrix = problem.rows, problem.rows.matrix
     n, side = rows.count, rows.count + len(problem.penalty.free)
-    in_memory = not rows.fixed_shares and matrix.spool is None
     small = side < min(rows.shape[0] / WIDE, MAX_SIDE) and can_spare(8 * SQUARE_ARRAYS * side**2)
-    if not (problem.penalty.smooth and in_memory and small) or problem.members:
+    if not (can_reduce(problem) and small):
         return math.inf
     copying = (SPARSE_COPYING if matrix.sparse else DENSE_COPYING) * matrix.n_entries
     return min(_product_works(problem)) + n**3 / FACTORING_SPEED + copying
@@ -57,50 +42,23 @@ def _product_works(problem: Problem) -> tuple[float, float]:
     return n * n * matrix.n_columns / DENSE_PAIRS, n * matrix.n_entries * shared / SPARSE_PAIRS
 
 
-class RowSpace:
-    """The `reduced` problem: Z, then the features that cannot join K, then the intercept."""
+class RowSpace(Reduction):
+    """The reduction of nearly all the features, with the Cholesky factor of K as Z."""
 
     def __init__(self, problem: Problem) -> None:
-        rows, n_features = problem.rows, problem.penalty.shape.n_features
-        self._problem, apart = problem, _features_apart(problem)
-        self._apart = problem.with_intercept(apart)
-        folded = np.delete(np.arange(n_features), apart)
-        self._inverse_l2 = np.zeros((rows.shape[0], 1))
-        self._inverse_l2[folded, 0] = 1 / problem.penalty.l2[folded]
-        self._factor = Cholesky(self._row_products(folded), np.zeros(rows.count))
+        super().__init__(problem, _features_apart(problem))
+
+    def _design(self, folded: Indices, apart: Indices) -> Design:
+        self._factor = Cholesky(self._row_products(folded), np.zeros(self._problem.rows.count))
         self._z = self._factor.lower()
-
         values = np.ascontiguousarray(np.hstack([self._z, self._centred(apart)]))
-        matrix = Design(values.shape, values).matrix(rows.matrix.intercept)
-        strength = problem.penalty.strength
-        factors = np.r_[np.ones(self._z.shape[1]), problem.penalty.l2[apart]] / strength
-        shape = PenaltyShape(len(factors), 0, factors, factors)
-        penalty = Penalty(shape, strength, matrix.intercept)
-        own, squares = rows.through(matrix), moments(matrix, rows.costs, rows.team)[:, 1].copy()
-        self.reduced = replace(
-            problem, rows=own, raw_rows=own, squares=squares, raw_squares=squares, penalty=penalty
-        )
+        return Design(values.shape, values)
 
-    def reduce(self, start: Start) -> Start:
-        """A start with the same scores, and no larger a penalty."""
-        weights = self._problem.from_raw(start.weights)
-        a = self._solve(self._problem.rows.scores(weights * (self._inverse_l2 > 0)))
-        return Start(np.vstack([np.einsum("ij,ik->jk", self._z, a), weights[self._apart]]))
+    def _weights_for(self, scores: Floats) -> Floats:
+        return np.einsum("ij,ik->jk", self._z, self._solve(scores))
 
-    def restore(self, found: Solution, tol: float) -> Solution:
-        """The reduced problem's solution as one of the whole, certified on the caller's rows."""
-        problem, rows, rank = self._problem, self._problem.rows, self._z.shape[1]
-        a = self._solve(np.einsum("ij,jk->ik", self._z, found.weights[:rank]))
-        unweighted = rows_of(rows.matrix, rows.targets, np.ones(rows.count), None, rows.team)
-        weights = self._inverse_l2 * unweighted.gradient(a)  # a fold's held-out rows cost 0
-        weights[self._apart] = found.weights[rank:]
-        columns.settle(weights, problem.penalty)
-        assert found.duals is not None
-        whole = certify(problem, problem.to_raw(weights), found.duals, tol)
-        if whole.gap > tol:
-            whole = certify(problem, whole.weights, balance(problem, weights, found.duals), tol)
-        stop = Stop.MAX_ITER if found.stop is Stop.MAX_ITER else Stop.STALLED
-        return replace(whole, solver=found.solver, stop=stop if whole.gap > tol else Stop.CONVERGED)
+    def _combination(self, weights: Floats) -> Floats:
+        return self._solve(np.einsum("ij,jk->ik", self._z, weights))
 
     def _solve(self, scores: Floats) -> Floats:
         return np.column_stack([self._factor.solve(each) for each in scores.T.copy()])
@@ -134,9 +92,6 @@ class RowSpace:
         kernel = partial(extract.transposed_columns, rows.matrix, features, out)
         over_rows(kernel, rows.matrix, 2 * rows.work, rows.team)
         return out
-
-    def _copy(self, features: Indices) -> Design:
-        return copy_as_design(self._problem.raw_rows.matrix, features, self._problem.rows.team)
 
     def _centred(self, features: Indices) -> Floats:
         design, shift = self._copy(features), self._problem.rows.matrix.shift

@@ -28,6 +28,26 @@ def add_multiple(double[:, ::1] out, double scale, const double[:, ::1] x):
         vectors.axpy(&out[0, 0], scale, &x[0, 0], x.shape[0] * x.shape[1])
 
 
+def solve_centred(
+    const double[:, ::1] right_side, const double[::1] means, const double[:, ::1] scale,
+    double[:, ::1] out,
+):
+    """Solve a system that is diagonal once the columns' `means` are moved into the last column.
+    `scale`, (d, k) or (d, 1), is the inverse of that diagonal."""
+    cdef Py_ssize_t j, k, n = out.shape[0], width = out.shape[1]
+    cdef bint shared = scale.shape[1] == 1
+    cdef const double* last = &right_side[n - 1, 0]
+    cdef Scratch scratch = Scratch(width)
+    cdef double* moved = scratch.data
+    with nogil:
+        for j in range(n):
+            for k in range(width):
+                out[j, k] = (right_side[j, k] - means[j] * last[k]) * scale[j, 0 if shared else k]
+                moved[k] += means[j] * out[j, k]
+        for k in range(width):
+            out[n - 1, k] -= moved[k]
+
+
 def ridge(const real[:, ::1] weights, PenaltyView penalty, double[:, ::1] gradient):
     """Return the L2 penalty, and add its gradient to `gradient` unless that is None."""
     cdef Py_ssize_t j, k, width = weights.shape[1]

@@ -9,6 +9,7 @@ from fastlogit.kernels.solvers import columns, quadratic
 from fastlogit.problem.passes import moments
 from fastlogit.problem.problem import Problem
 from fastlogit.problem.rows import Rows
+from fastlogit.runtime.memory import empty
 from fastlogit.runtime.types import Floats
 from fastlogit.solvers.cholesky import FACTORING_SPEED, Cholesky
 from fastlogit.solvers.newton.line_search import MOST_HALVINGS, Iterate
@@ -53,10 +54,10 @@ class CentredDiagonal:
     def __init__(self, problem: Problem, residuals: Floats) -> None:
         rows, l2, variances = problem.rows, problem.penalty.l2, _tamed_variances(problem, residuals)
         sums, squares = moments(rows.matrix, variances, rows.team).T * min(2 / rows.n_scores, 1)
-        self._means = np.zeros((len(l2), 1))
+        self._means = np.zeros(len(l2))
         if rows.matrix.intercept and sums[-1] > 0:
-            self._means[:-1, 0] = sums[:-1] / sums[-1]
-        centred = np.maximum(squares - self._means[:, 0] * sums, LEAST_SPREAD * squares)
+            self._means[:-1] = sums[:-1] / sums[-1]
+        centred = np.maximum(squares - self._means * sums, LEAST_SPREAD * squares)
         self.diagonal = (centred + l2)[:, None]
         self.inverse = np.zeros_like(self.diagonal)
         np.divide(1, self.diagonal, self.inverse, where=self.diagonal > TINY)
@@ -65,10 +66,8 @@ class CentredDiagonal:
         self._scale = self.inverse if mask is None else self.inverse * mask
 
     def solve(self, right_side: Floats) -> Floats:
-        solution = self._means * -right_side[-1]
-        solution += right_side
-        solution *= self._scale
-        solution[-1] -= np.einsum("j,jk->k", self._means[:, 0], solution)
+        solution = empty(right_side.shape)
+        columns.solve_centred(right_side, self._means, self._scale, solution)
         return solution
 
 
