@@ -29,22 +29,28 @@ def end_drift(problem: Problem, weights: Floats, duals: Floats) -> tuple[Floats,
     count = min(max(BLOCK_WEIGHTS // classes, 2), n_features)
     features = np.sort(np.argsort(-errors)[:count])
     block, kept = problem.select(features), problem.with_intercept(features)
+    sizes = np.abs(weights).sum(axis=0)
     if not problem.members:
-        weights[kept], duals = _step(block, weights[kept], gradient[kept], duals)
+        weights[kept], duals = _step(block, weights[kept], gradient[kept], duals, sizes.sum())
         return weights, duals
 
     def of_member(k: int, team: Team) -> tuple[Floats, Floats]:
         own = weights[kept, k, None], gradient[kept, k, None], duals[:, k, None].copy()
-        return _step(block.member(k, team), *own)
+        return _step(block.member(k, team), *own, sizes[k])
 
     steps = problem.rows.team.each(of_member, len(problem.members), block.rows.work)
     weights[kept], duals = (in_lanes(each) for each in zip(*steps, strict=True))
     return weights, duals
 
 
-def _step(block: Problem, weights: Floats, slope: Floats, duals: Floats) -> tuple[Floats, Floats]:
+def _step(
+    block: Problem, weights: Floats, slope: Floats, duals: Floats, model_size: float
+) -> tuple[Floats, Floats]:
     hessian = block.rows.gram(duals)
     quadratic.mirror(hessian)
     columns.ridge(weights, block.penalty, slope)
     goal = minimise_model(hessian, block.penalty, weights, slope, ACCURACY, block.rows.team)
+    # A column whose rows all look certain has no curvature to hold it. No drift is that long.
+    if not np.abs(goal - weights).sum() <= model_size:
+        return weights, duals
     return goal, block.rows.extrapolate(duals, goal - weights)[0]
