@@ -50,7 +50,8 @@ class RowSpace(Reduction):
 
     def _design(self, folded: Indices, apart: Indices) -> Design:
         self._factor = Cholesky(self._row_products(folded), np.zeros(self._problem.rows.count))
-        self._z = self._factor.lower()
+        z = self._factor.lower()
+        self._z = z if z.size else np.zeros((len(z), 1))  # a matrix needs a column
         values = np.ascontiguousarray(np.hstack([self._z, self._centred(apart)]))
         return Design(values.shape, values)
 
@@ -102,5 +103,6 @@ class RowSpace(Reduction):
 def _features_apart(problem: Problem) -> Indices:
     """The unpenalised features, and fewer than n that would drown the others."""
     n, l2 = problem.rows.count, problem.penalty.l2[: problem.penalty.shape.n_features]
-    sizes = np.divide(problem.squares[: len(l2)], l2, out=np.zeros(len(l2)), where=l2 > 0)
+    with np.errstate(over="ignore"):
+        sizes = np.divide(problem.squares[: len(l2)], l2, out=np.zeros(len(l2)), where=l2 > 0)
     return np.flatnonzero((l2 == 0) | (sizes / DROWNING > max(np.partition(sizes, -n)[-n], n)))

@@ -104,3 +104,14 @@ def test_huge_columns_that_leave_the_reduced_problem_wide():
     X = np.random.default_rng(0).standard_normal((100, 400))
     X[:2, :90] = 999_999_999
     assert LogisticRegression().fit(X, np.arange(100) % 2).converged_
+
+
+@pytest.mark.parametrize("store", [np.array, sp.csr_array])
+@pytest.mark.parametrize("value", [0, 1e-200])
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_rows_that_span_nothing(store, value, classes, intercept):
+    X, y = store(value * np.eye(6, 5000)), np.arange(6) % classes
+    model = LogisticRegression(fit_intercept=intercept, solver="newton").fit(X, y)
+    assert model.converged_
+    assert_allclose(model.predict_proba(X), 1 / classes)
