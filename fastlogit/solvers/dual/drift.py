@@ -11,13 +11,15 @@ from fastlogit.kernels.solvers import columns, quadratic
 from fastlogit.problem.batch import in_lanes
 from fastlogit.problem.problem import Problem
 from fastlogit.runtime.team import Team
-from fastlogit.runtime.types import Floats
+from fastlogit.runtime.types import Floats, Indices
 from fastlogit.solvers.certificate import subgradient
 from fastlogit.solvers.newton.coordinate import minimise_model
+from fastlogit.solvers.newton.line_search import evaluate
 from fastlogit.solvers.solution import TINY
 
 BLOCK_WEIGHTS = 256  # so many cost about as much to solve for as to copy out
 ACCURACY = 1e-3
+MOST_RISE = 2  # of the objective: the weights lag behind the duals, so a sound step may raise it
 
 
 def end_drift(problem: Problem, weights: Floats, duals: Floats) -> tuple[Floats, Floats]:
@@ -29,14 +31,13 @@ def end_drift(problem: Problem, weights: Floats, duals: Floats) -> tuple[Floats,
     count = min(max(BLOCK_WEIGHTS // classes, 2), n_features)
     features = np.sort(np.argsort(-errors)[:count])
     block, kept = problem.select(features), problem.with_intercept(features)
-    sizes = np.abs(weights).sum(axis=0)
     if not problem.members:
-        weights[kept], duals = _step(block, weights[kept], gradient[kept], duals, sizes.sum())
+        weights[kept], duals = _step(problem, block, kept, weights, gradient[kept], duals)
         return weights, duals
 
     def of_member(k: int, team: Team) -> tuple[Floats, Floats]:
-        own = weights[kept, k, None], gradient[kept, k, None], duals[:, k, None].copy()
-        return _step(block.member(k, team), *own, sizes[k])
+        own = weights[:, k, None], gradient[kept, k, None], duals[:, k, None].copy()
+        return _step(problem.member(k, team), block.member(k, team), kept, *own)
 
     steps = problem.rows.team.each(of_member, len(problem.members), block.rows.work)
     weights[kept], duals = (in_lanes(each) for each in zip(*steps, strict=True))
@@ -44,13 +45,17 @@ def end_drift(problem: Problem, weights: Floats, duals: Floats) -> tuple[Floats,
 
 
 def _step(
-    block: Problem, weights: Floats, slope: Floats, duals: Floats, model_size: float
+    problem: Problem, block: Problem, kept: Indices, weights: Floats, slope: Floats, duals: Floats
 ) -> tuple[Floats, Floats]:
-    hessian = block.rows.gram(duals)
+    """The new weights of the `kept` columns, which are those of `block`, and the new duals."""
+    hessian, start = block.rows.gram(duals), weights[kept]
     quadratic.mirror(hessian)
-    columns.ridge(weights, block.penalty, slope)
-    goal = minimise_model(hessian, block.penalty, weights, slope, ACCURACY, block.rows.team)
-    # A column whose rows all look certain has no curvature to hold it. No drift is that long.
-    if not np.abs(goal - weights).sum() <= model_size:
-        return weights, duals
-    return goal, block.rows.extrapolate(duals, goal - weights)[0]
+    columns.ridge(start, block.penalty, slope)
+    goal = minimise_model(hessian, block.penalty, start, slope, ACCURACY, block.rows.team)
+    # A column whose rows all look certain has no curvature to hold it, so check a long step.
+    if not np.abs(goal - start).sum() <= np.abs(weights).sum():
+        trial = weights.copy()
+        before, trial[kept] = evaluate(problem, trial).objective, goal
+        if not evaluate(problem, trial).objective <= MOST_RISE * before:
+            return start, duals
+    return goal, block.rows.extrapolate(duals, goal - start)[0]
