@@ -19,6 +19,7 @@ from fastlogit.solvers.solution import TINY
 
 BLOCK_WEIGHTS = 256  # so many cost about as much to solve for as to copy out
 ACCURACY = 1e-3
+LENGTHS = 1, 1 / 4, 1 / 16, 1 / 64
 MOST_RISE = 2  # of the objective: the weights lag behind the duals, so a sound step may raise it
 
 
@@ -52,10 +53,20 @@ def _step(
     quadratic.mirror(hessian)
     columns.ridge(start, block.penalty, slope)
     goal = minimise_model(hessian, block.penalty, start, slope, ACCURACY, block.rows.team)
-    # A column whose rows all look certain has no curvature to hold it, so check a long step.
-    if not np.abs(goal - start).sum() <= np.abs(weights).sum():
-        trial = weights.copy()
-        before, trial[kept] = evaluate(problem, trial).objective, goal
-        if not evaluate(problem, trial).objective <= MOST_RISE * before:
-            return start, duals
+    with np.errstate(over="ignore", invalid="ignore"):
+        goal = _within_reason(problem, kept, weights, goal)
     return goal, block.rows.extrapolate(duals, goal - start)[0]
+
+
+def _within_reason(problem: Problem, kept: Indices, weights: Floats, goal: Floats) -> Floats:
+    """A column whose rows all look certain has no curvature to hold it. So a step that is larger
+    than the model is tried on the objective, and cut short or dropped."""
+    start, trial = weights[kept], weights.copy()
+    if np.abs(goal - start).sum() <= np.abs(weights).sum():
+        return goal
+    limit = MOST_RISE * evaluate(problem, trial).objective
+    for length in LENGTHS:
+        trial[kept] = start + length * (goal - start)
+        if evaluate(problem, trial).objective <= limit:
+            return trial[kept]
+    return start
