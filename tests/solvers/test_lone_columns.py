@@ -9,6 +9,7 @@ from fastlogit import ConvergenceWarning, LogisticRegression
 from fastlogit.solvers import estimates, lone_columns
 from tests.oracles import assert_optimal
 from tests.samples import STORAGES
+from tests.solvers.reductions import record_restored
 
 
 def words(classes=2, common=30):
@@ -23,16 +24,9 @@ def words(classes=2, common=30):
 @pytest.fixture
 def restored(monkeypatch):
     """The solutions that came back from merged columns."""
-    found, restore = [], lone_columns.MergedColumns.restore
-
-    def spy(*arguments):
-        found.append(restore(*arguments))
-        return found[-1]
-
-    monkeypatch.setattr(lone_columns.MergedColumns, "restore", spy)
     monkeypatch.setattr(lone_columns, "LEAST_SAVING", 0)
     monkeypatch.setattr(estimates, "reduction_work", lambda _: np.inf)
-    return found
+    return record_restored(monkeypatch, lone_columns.MergedColumns)
 
 
 @pytest.mark.parametrize("storage", [name for name in STORAGES if "csr" in name])

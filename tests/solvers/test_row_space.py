@@ -11,6 +11,7 @@ from fastlogit import ConvergenceWarning, LogisticRegression, LogisticRegression
 from fastlogit.solvers import choice, row_space
 from tests.oracles import assert_optimal
 from tests.samples import documents
+from tests.solvers.reductions import record_restored
 
 
 def measurements(n=40, d=600, classes=2):
@@ -23,14 +24,7 @@ def measurements(n=40, d=600, classes=2):
 @pytest.fixture
 def restored(monkeypatch):
     """The solutions that came back from the rows' space."""
-    found, restore = [], row_space.RowSpace.restore
-
-    def spy(*arguments):
-        found.append(restore(*arguments))
-        return found[-1]
-
-    monkeypatch.setattr(row_space.RowSpace, "restore", spy)
-    return found
+    return record_restored(monkeypatch, row_space.RowSpace)
 
 
 @pytest.mark.parametrize("store", [np.array, np.float32, sp.csr_array])
