@@ -61,9 +61,10 @@ def _step(
 def _within_reason(problem: Problem, kept: Indices, weights: Floats, goal: Floats) -> Floats:
     """A column whose rows all look certain has no curvature to hold it. So a step that is larger
     than the model is tried on the objective, and cut short or dropped."""
-    start, trial = weights[kept], weights.copy()
+    start = weights[kept]
     if np.abs(goal - start).sum() <= np.abs(weights).sum():
         return goal
+    trial = weights.copy()
     limit = MOST_RISE * evaluate(problem, trial).objective
     for length in LENGTHS:
         trial[kept] = start + length * (goal - start)
