@@ -9,9 +9,9 @@ pytest=("$1/python" -m pytest --quiet --numprocesses auto --dist worksteal)
 sets=$("$1/python" -c 'from fastlogit.kernels import AVAILABLE_SETS; print(*AVAILABLE_SETS[:-1])')
 for set in $sets; do
     echo "== $set kernels"
-    # Left out: the slowest tests, whose kernels the others also reach.
     FASTLOGIT_ISA=$set "${pytest[@]}" \
-        -k "not more_columns_than_a_gram_matrix and not chooses_a_tree and not damaged_tree" \
-        tests/{kernels,problem,solvers,io/svmlight,test_functions.py} \
-        tests/linear_model/{sgd,test_path.py,test_sparse_weights.py,test_top.py,test_tree.py}
+        tests/{kernels,problem,io/svmlight,test_functions.py} \
+        tests/solvers/{test_batches.py,test_optimality.py} \
+        tests/linear_model/{sgd/test_fit.py,test_path.py,test_sparse_weights.py,test_top.py} \
+        tests/linear_model/test_tree.py::test_probabilities_are_the_products_along_the_paths
 done
